@@ -1,0 +1,85 @@
+"""The data sets, splits and tuned peers that the benchmarks share."""
+
+import time
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from fastrvm import RVR
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
+from sklearn.model_selection import GridSearchCV
+from sklearn.svm import SVR
+
+# skrr's defaults were settled on the first group only.
+TUNING_SETS = ["boston", "energy", "airfoil", "kin8nm", "wine_red", "california", "pumadyn32nm"]
+CONFIRMING_SETS = ["abalone", "concrete", "power", "cpu_act", "elevators"]
+SETS = TUNING_SETS + CONFIRMING_SETS
+
+
+@dataclass(frozen=True)
+class Split:
+    X: np.ndarray
+    y: np.ndarray
+    X_test: np.ndarray
+    y_test: np.ndarray
+
+    def rmse(self, model):
+        return float(np.sqrt(np.mean((model.predict(self.X_test) - self.y_test) ** 2)))
+
+
+def read_set(folder, name):
+    """The numeric columns and the complete rows of one set."""
+    table = pd.read_parquet(Path(folder) / "regression" / f"{name}.parquet")
+    values = table.select_dtypes("number").dropna().to_numpy(dtype=float)
+    return values[:, :-1], values[:, -1]
+
+
+def split(X, y, seed, max_rows=1000):
+    """An 80/20 split, standardised by its training rows."""
+    order = np.random.default_rng(seed).permutation(len(y))
+    cut = int(0.8 * len(y))
+    train, test = order[:cut][:max_rows], order[cut:]
+    spread = X[train].std(axis=0)
+    X = (X - X[train].mean(axis=0)) / np.where(spread > 1e-12, spread, 1)
+    y = (y - y[train].mean()) / y[train].std()
+    return Split(X[train], y[train], X[test], y[test])
+
+
+def _searched(model, X, y, **grid):
+    grid["gamma"] = [g / X.shape[1] for g in (0.03, 0.1, 0.3, 1, 3)]
+    return GridSearchCV(model, grid, cv=3, scoring="neg_mean_squared_error").fit(X, y)
+
+
+def fit_rvm(X, y):
+    # Without max_iter, fastrvm can run for ever.
+    model = _searched(RVR(fit_intercept=True, max_iter=1000), X, y).best_estimator_
+    return model, len(model.relevance_)
+
+
+def fit_svr(X, y):
+    model = _searched(SVR(), X, y, C=[1, 10, 100]).best_estimator_
+    return model, len(model.support_)
+
+
+def fit_boosting(X, y):
+    return HistGradientBoostingRegressor(random_state=0).fit(X, y), np.nan
+
+
+def fit_gaussian_process(X, y):
+    columns = X.shape[1]
+    kernel = ConstantKernel() * RBF(np.full(columns, columns**0.5)) + WhiteKernel(0.1)
+    return GaussianProcessRegressor(kernel, normalize_y=True).fit(X, y), len(y)
+
+
+def measure(fit, data):
+    """Fit on one split; return the model and its test RMSE, size and seconds."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the peers warn about bounds and iteration limits
+        start = time.perf_counter()
+        model, centers = fit(data.X, data.y)
+        seconds = time.perf_counter() - start
+    return model, {"rmse": data.rmse(model), "centers": centers, "seconds": seconds}

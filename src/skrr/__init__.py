@@ -1,0 +1,32 @@
+"""skrr turns a table into the smallest kernel model that predicts it well."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from skrr.estimators.sparse_ridge import SparseKernelRidge
+    from skrr.files.model_file import ModelFileError, load, save
+    from skrr.model.record import Model
+
+__version__ = "0.1.0"
+__all__ = ["Model", "ModelFileError", "SparseKernelRidge", "load", "save"]
+
+# Names are imported on first use, so that loading and predicting never pay for scikit-learn.
+_HOMES = {
+    "Model": "skrr.model.record",
+    "ModelFileError": "skrr.files.model_file",
+    "SparseKernelRidge": "skrr.estimators.sparse_ridge",
+    "load": "skrr.files.model_file",
+    "save": "skrr.files.model_file",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'skrr' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(_HOMES[name]), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,5 @@
+import sys
+
+from skrr.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,46 @@
+"""Describe a model in a few lines of text."""
+
+from collections.abc import Sequence
+
+from skrr.files.model_file import to_bytes
+from skrr.model.record import Model
+
+_MOST_LISTED = 8
+
+
+def printable(name: object) -> str:
+    """Return a name as it is, unless it holds characters that a terminal would act on."""
+    return str(name) if str(name).isprintable() else ascii(name)
+
+
+def summary(model: Model, left_out: Sequence[str]) -> str:
+    used = [printable(name) for name, _ in _by_importance(model)]
+    columns = f"{len(used)} of {model.n_columns}" + (f": {_listed(used)}" if used else "")
+    targets = model.target_names or [f"target {i + 1}" for i in range(len(model.intercept))]
+    lines = [
+        ("Rows", f"{model.n_rows:,}"),
+        ("Centres", str(model.n_centers) if model.n_centers else "0 (the model is a constant)"),
+        ("Columns used", columns),
+        *([("Left out", _listed(left_out))] if left_out else []),
+        ("Size", f"{len(to_bytes(model)):,} bytes"),
+        *(
+            ("Estimated RMSE", f"{error:.4g} on unseen rows, for {printable(name)}")
+            for name, error in zip(targets, model.estimated_rmse, strict=True)
+        ),
+    ]
+    return "\n".join(f"{label + ':':<16}{text}" for label, text in lines)
+
+
+def importance_table(model: Model) -> str:
+    lines = [f"{share:>10.1%}  {printable(name)}" for name, share in _by_importance(model)]
+    return "\n".join(["Importance  Column", *lines])
+
+
+def _by_importance(model: Model) -> list[tuple[object, float]]:
+    pairs = zip(model.used_columns, model.importances[model.encoding.source], strict=True)
+    return sorted(pairs, key=lambda pair: -pair[1])
+
+
+def _listed(items: Sequence[str]) -> str:
+    rest = len(items) - _MOST_LISTED
+    return ", ".join(items[:_MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")

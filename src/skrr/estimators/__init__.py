@@ -1,0 +1,1 @@
+"""scikit-learn estimators: validate, call a solver, keep the model."""

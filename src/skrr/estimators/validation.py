@@ -1,0 +1,116 @@
+"""scikit-learn's input checks, with errors that name the column and the row."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from skrr.model.arrays import Floats
+from skrr.model.inputs import (
+    as_floats,
+    column_names,
+    locate_columns,
+    require_finite,
+    take_columns,
+)
+from skrr.model.record import Model
+
+# float32 is kept as it is, so that the solver can tell what a column's last bits are.
+_NUMBERS = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
+_LARGEST_VALUE = 1e300
+
+
+@dataclass(frozen=True)
+class Training:
+    """The rows of positive weight, and how the user laid them out."""
+
+    X: Floats
+    y: Floats  # two-dimensional
+    weights: Floats
+    flat_output: bool
+    column_names: tuple[str, ...] | None
+    target_names: tuple[str, ...] | None
+
+    def label(self, model: Model) -> Model:
+        """Give a model the names and the output shape of this table."""
+        return replace(
+            model,
+            flat_output=self.flat_output,
+            column_names=self.column_names,
+            target_names=self.target_names,
+        )
+
+
+def check_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
+    names, target_names = column_names(X), column_names(y)
+    if target_names is None and getattr(y, "name", None) not in (None, ""):
+        target_names = (str(y.name),)
+    if names is not None:
+        locate_columns(names, names)  # refuses a repeated name
+    _require_numeric_columns(X)
+    _require_numeric_columns(y)
+    X, y = validate_data(
+        estimator, X, y, validate_separately=(_NUMBERS, {**_NUMBERS, "ensure_2d": False})
+    )
+    if y.ndim == 0 or len(y) != len(X):
+        raise ValueError(f"X has {len(X)} rows but y has shape {y.shape}")
+    flat_output, y = y.ndim == 1, y.reshape(len(y), -1)
+    for values, labels, what in ((X, names, "column"), (y, target_names, "target")):
+        labelled = labels or range(values.shape[1])
+        require_finite(values, labelled, what)
+        largest = np.maximum(values.max(axis=0), -values.min(axis=0)).astype(np.float64)
+        if largest.max() > _LARGEST_VALUE:
+            label = labelled[int(largest.argmax())]
+            raise ValueError(f"{what} {label!r} has a value beyond {_LARGEST_VALUE:g}")
+
+    weights = _check_weights(sample_weight, len(X))
+    if not weights.all():
+        X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+    return Training(X, y, weights, flat_output, names, target_names)
+
+
+def predict(estimator: Any, X: Any) -> Floats:
+    """Check X against the training table, and predict with the estimator's model."""
+    check_is_fitted(estimator)
+    model: Model = estimator.model_
+    names = column_names(X)
+    # scikit-learn ignores labels that are not strings, and would match such columns by position.
+    if names and model.column_names and not hasattr(estimator, "feature_names_in_"):
+        X = take_columns(X, locate_columns(model.column_names, names))
+    _require_numeric_columns(X)
+    # The array is left in its own type: the model converts one block at a time.
+    X = validate_data(estimator, X, reset=False, ensure_all_finite=False, dtype="numeric")
+    # scikit-learn asks that a bad value be refused even in a column that the model ignores.
+    with np.errstate(all="ignore"):
+        suspect = X.dtype.kind == "f" and not np.isfinite(X.sum())
+    if suspect:
+        require_finite(X, model.column_names or range(X.shape[1]), "column")
+    return model.predict(X)
+
+
+def _require_numeric_columns(table: Any) -> None:
+    """Name a frame's first column of text or dates, which scikit-learn's error would not."""
+    for position, (name, dtype) in enumerate(
+        zip(column_names(table) or (), getattr(table, "dtypes", ()), strict=False)
+    ):
+        is_numeric = dtype.is_numeric() if hasattr(dtype, "is_numeric") else dtype.kind in "fiub"
+        if not is_numeric:
+            as_floats(np.asarray(take_columns(table, [position])), [name])
+
+
+def _check_weights(sample_weight: Any, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(
+        sample_weight, dtype=np.float64, ensure_2d=False, input_name="sample_weight"
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows")
+    if (weights < 0).any():
+        raise ValueError(f"sample_weight is negative in row {np.argmax(weights < 0)} (from 0)")
+    if not weights.any():
+        raise ValueError("every sample weight is zero; at least one must be positive")
+    return weights / weights.max()

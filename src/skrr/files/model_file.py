@@ -1,0 +1,142 @@
+"""The model file: gzipped JSON, described in docs/model-file.md."""
+
+import gzip
+import json
+import os
+import zlib
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from skrr.files.atomic import replacing
+from skrr.model.arrays import Floats
+from skrr.model.encoding import Encoding
+from skrr.model.record import Model
+
+VERSION = 1
+LARGEST_TEXT = 2**28  # bytes of JSON
+_OPENING = b'{"format":"skrr"'
+_GZIP_MAGIC = b"\x1f\x8b"
+
+
+class ModelFileError(ValueError):
+    """The file is damaged, is not a skrr model, or comes from a newer skrr."""
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Save a fitted estimator or a `Model`. An existing file is replaced whole, or not at all."""
+    record = getattr(model, "model_", model)
+    if not isinstance(record, Model):
+        raise TypeError(
+            f"save needs a fitted skrr estimator or a skrr.Model, and this "
+            f"{type(model).__name__} is not one"
+        )
+    content = to_bytes(record)
+    with replacing(path) as stream:
+        stream.write(content)
+
+
+def to_bytes(model: Model) -> bytes:
+    """Return the content of the model's file."""
+    document = {"format": "skrr", "version": VERSION, **_plain(model)}
+    text = json.dumps(document, separators=(",", ":"), default=_plain, allow_nan=False).encode()
+    if len(text) > LARGEST_TEXT:
+        raise ValueError(f"the model is larger than a model file may be, {LARGEST_TEXT:,} bytes")
+    return gzip.compress(text, mtime=0)
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Load a model. The file holds only data, so loading runs nothing from it."""
+    name = os.fspath(path)
+    text = _read_text(name)
+    try:
+        document = json.loads(text)
+        if (version := document["version"]) > VERSION:
+            raise ModelFileError(
+                f"{name} comes from a newer skrr (format {version}, and this one reads up to "
+                f"{VERSION}); upgrade skrr to open it"
+            )
+        return _model(document)
+    except ModelFileError:
+        raise
+    except KeyError as error:
+        raise ModelFileError(f"{name} is damaged: it lacks {error}") from error
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise ModelFileError(f"{name} is damaged: {error}") from error
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    return {field.name: getattr(value, field.name) for field in fields(value)}
+
+
+def _read_text(name: str) -> bytes:
+    with open(name, "rb") as stream:
+        if not (start := stream.peek(2)):
+            raise ModelFileError(f"{name} is empty, so it is damaged or not a skrr model")
+        if not start.startswith(_GZIP_MAGIC):
+            raise ModelFileError(f"{name} is not a skrr model file")
+        text = bytearray()
+        try:
+            # Reading to the end lets the checksum tell a damaged model from another gzip file.
+            with gzip.open(stream) as unzipped:
+                while len(text) <= LARGEST_TEXT and (piece := unzipped.read(2**20)):
+                    text += piece
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise ModelFileError(f"{name} is damaged: {error}") from error
+    if not text.startswith(_OPENING):
+        raise ModelFileError(f"{name} is not a skrr model file")
+    if len(text) > LARGEST_TEXT:
+        raise ModelFileError(f"{name} holds more than the limit of {LARGEST_TEXT:,} bytes")
+    return bytes(text)
+
+
+def _model(document: dict[str, Any]) -> Model:
+    """Build the model, checking all that predicting relies on."""
+    stored = document["encoding"]
+    n_targets, n_columns = len(document["intercept"]), len(document["importances"])
+    n_centers, width = len(document["centers"]), len(stored["source"])
+    if not all(
+        type(position) is int and 0 <= position < n_columns for position in stored["source"]
+    ):
+        raise ValueError("'source' names a column that the model does not have")
+    encoding = Encoding(
+        np.array(stored["source"], dtype=np.intp),
+        *(_numbers(stored, field.name, width) for field in fields(Encoding)[1:]),
+    )
+    with np.errstate(all="ignore"):
+        if not np.isfinite(encoding.encode(np.array([encoding.low, encoding.high]))).all():
+            raise ValueError("the encoding is not finite over its own range")
+    if not n_targets or (document["flat_output"] and n_targets > 1):
+        raise ValueError("'intercept' has the wrong size")
+    return Model(
+        encoding=encoding,
+        centers=_numbers(document, "centers", n_centers, width),
+        weights=_numbers(document, "weights", n_centers, n_targets),
+        intercept=_numbers(document, "intercept", n_targets),
+        output_low=_numbers(document, "output_low", n_targets),
+        output_high=_numbers(document, "output_high", n_targets),
+        estimated_rmse=_numbers(document, "estimated_rmse", n_targets),
+        importances=_numbers(document, "importances", n_columns),
+        n_rows=int(document["n_rows"]),
+        flat_output=bool(document["flat_output"]),
+        column_names=_names(document, "column_names", n_columns),
+        target_names=_names(document, "target_names", n_targets),
+    )
+
+
+def _numbers(document: dict[str, Any], key: str, *shape: int) -> Floats:
+    values = np.array(document[key], dtype=np.float64)
+    if values.shape != (shape if shape[0] else (0,)) or not np.isfinite(values).all():
+        raise ValueError(f"{key!r} has the wrong size or a value that is not finite")
+    return values.reshape(shape)
+
+
+def _names(document: dict[str, Any], key: str, count: int) -> tuple[str, ...] | None:
+    if (names := document[key]) is None:
+        return None
+    if len(names) != count or not all(isinstance(name, str) for name in names):
+        raise ValueError(f"{key!r} is not a list of {count} names")
+    return tuple(names)

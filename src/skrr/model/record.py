@@ -1,0 +1,83 @@
+"""The one form that every fitted model takes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skrr.model.arrays import Floats
+from skrr.model.encoding import Encoding
+from skrr.model.inputs import as_floats, column_names, locate_columns, require_finite, take_columns
+from skrr.model.kernels import gaussian
+
+# Kernel values in one block of a prediction: few enough to stay in the processor's cache.
+_BLOCK_VALUES = 2**16
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A fitted model: encode the columns, evaluate the kernel at the centres, weigh and clip."""
+
+    encoding: Encoding
+    centers: Floats  # (centres, coordinates)
+    weights: Floats  # (centres, targets)
+    intercept: Floats  # (targets,), as are the next three
+    output_low: Floats
+    output_high: Floats
+    estimated_rmse: Floats
+    importances: Floats  # one for each column of the training table, used or not
+    n_rows: int
+    flat_output: bool = False  # the target was one-dimensional, so predictions are too
+    column_names: tuple[str, ...] | None = None
+    target_names: tuple[str, ...] | None = None
+
+    @property
+    def n_centers(self) -> int:
+        return len(self.centers)
+
+    @property
+    def n_columns(self) -> int:
+        """The number of columns in the training table."""
+        return len(self.importances)
+
+    @property
+    def used_columns(self) -> list[Any]:
+        """The columns that predictions depend on: their names, or else their positions."""
+        labels = self.column_names or range(self.n_columns)
+        return [labels[position] for position in self.encoding.source]
+
+    def predict(self, X: Any) -> Floats:
+        """Predict for each row of an array or a data frame.
+
+        An array has the training table's columns, in its order. A frame is matched by name, if
+        the model was fitted on one, and needs only the columns in `used_columns`.
+        """
+        labels = self.used_columns
+        table, positions = self._locate(X, labels)
+        predictions = np.empty((len(table), len(self.intercept)))
+        step = max(64, _BLOCK_VALUES // max(self.n_centers, len(positions), 1))
+        for start in range(0, len(table), step):
+            values = as_floats(np.asarray(table[start : start + step])[:, positions], labels)
+            require_finite(values, labels, "column", start)
+            kernel = gaussian(self.encoding.encode(values), self.centers)
+            predictions[start : start + step] = kernel @ self.weights + self.intercept
+        np.clip(predictions, self.output_low, self.output_high, out=predictions)
+        return predictions[:, 0] if self.flat_output else predictions
+
+    def _locate(self, X: Any, labels: list[Any]) -> tuple[Any, Any]:
+        """Return a table that can be sliced by rows, and where in it the used columns are."""
+        names = column_names(X)
+        if names is not None and self.column_names is not None:
+            if not labels:
+                return np.empty((len(X), 0)), []
+            return take_columns(X, locate_columns(labels, names)), np.arange(len(labels))
+        table = np.asarray(X) if names is None else X
+        if len(table.shape) != 2 or table.shape[1] != self.n_columns:
+            raise ValueError(
+                f"X has shape {table.shape}, but the model needs rows of {self.n_columns} columns"
+            )
+        return table, self.encoding.source
+
+    def __repr__(self) -> str:
+        used = len(self.encoding.source)
+        return f"<skrr.Model: {self.n_centers} centres on {used} of {self.n_columns} columns>"

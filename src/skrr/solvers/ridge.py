@@ -1,0 +1,59 @@
+"""Ridge regression with a free intercept, from sums over blocks of rows.
+
+A block is (design, targets). Each row of both is multiplied by the square root of the row's
+weight, and the design's last column is the intercept's: that square root itself.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skrr.model.arrays import Array, Floats
+from skrr.rows import Block, Rows, beside
+from skrr.solvers.linalg import cholesky, solve_factored
+
+# The least penalty, as a share of the trace, that outweighs the rounding error of the sums.
+_LEAST_PENALTY = 1e-14
+
+
+@dataclass(frozen=True)
+class RidgeSystem:
+    """The normal equations, hessian @ weights = cross, with the intercept eliminated."""
+
+    hessian: Floats
+    cross: Floats
+    column_means: Floats
+    target_means: Floats
+    penalty: float
+
+    def solve(self) -> Floats:
+        """Return the weights, with the intercept as the last row."""
+        weights = solve_factored(cholesky(self.hessian), self.cross)
+        return np.vstack([weights, self.target_means - self.column_means @ weights])
+
+
+def ridge_system(rows: Rows, penalty: float) -> RidgeSystem:
+    """Sum the normal equations in one pass."""
+    gram, cross = rows.sum(lambda design, targets: (design.T @ design, design.T @ targets))
+    column_means, target_means = gram[-1, :-1] / gram[-1, -1], cross[-1] / gram[-1, -1]
+    hessian = gram[:-1, :-1] - np.outer(gram[-1, :-1], column_means)
+    penalty = max(penalty, _LEAST_PENALTY * float(gram.trace()))
+    hessian.flat[:: len(hessian) + 1] += penalty
+    centred_cross = cross[:-1] - np.outer(column_means, cross[-1])
+    return RidgeSystem(hessian, centred_cross, column_means, target_means, penalty)
+
+
+def residuals(design: Array, targets: Array, weights: Floats) -> Array:
+    """Return a block's weighted predictions less its weighted targets."""
+    return design @ beside(weights, design) - targets
+
+
+def mean_squared_errors(rows: Rows, weights: Floats) -> Floats:
+    """Return the weighted mean squared error of each target."""
+
+    def squares(design: Array, targets: Array) -> Block:
+        errors = residuals(design, targets, weights)
+        return errors.T @ errors, design[:, -1] @ design[:, -1]
+
+    products, total_weight = rows.sum(squares)
+    return products.diagonal() / total_weight

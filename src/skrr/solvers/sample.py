@@ -1,0 +1,90 @@
+"""The training rows as the solvers want them: repeats merged, weights relative, shuffled."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skrr.model.arrays import Floats, Indices
+from skrr.solvers.columns import snap
+
+# Replicates hint at the noise but cannot fix it: rows that share their inputs often share more.
+_MOST_REPLICATES = 10
+# Limits within which inputs count as the settings of an experiment, which later rows will repeat.
+_MOST_SETTINGS, _MOST_LEVELS, _LEAST_RUNS = 64, 8, 3
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One row for each distinct input, in random order."""
+
+    unit: Floats
+    targets: Floats
+    weights: Floats  # their mean is 1
+    scatter: Floats  # for each target, the mean squared error that merging has hidden
+    replicates: int  # how many observations of the noise the scatter is worth
+    replicate_noise: Floats  # the variance that they show, for a row of weight 1
+    repeat_error: Floats  # the error to expect at a known input; infinite if few were repeated
+    inputs_recur: bool
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def take(self, rows: slice | Indices) -> "Sample":
+        return replace(
+            self, unit=self.unit[rows], targets=self.targets[rows], weights=self.weights[rows]
+        )
+
+    def mean_square(self, errors: Floats) -> Floats:
+        """Return the weighted mean square of each column of errors."""
+        return self.weights @ errors**2 / self.weights.sum()
+
+
+def merge_repeats(
+    unit: Floats, targets: Floats, weights: Floats, rng: np.random.Generator
+) -> Sample:
+    """Merge rows with equal inputs into one with their mean target and their total weight.
+
+    Without that, a row left out would be predicted from its own copy. Rows are sorted before
+    they are shuffled, so the order in which they came has no effect.
+    """
+    distinct, group = np.unique(unit, axis=0, return_inverse=True)
+    weights = weights * (len(distinct) / weights.sum())
+    totals = np.bincount(group, weights)
+    means = np.column_stack([np.bincount(group, weights * y) for y in targets.T]) / totals[:, None]
+    squares = weights @ (targets - means[group]) ** 2
+
+    most_levels = _most_levels(distinct) if len(distinct) < len(unit) else len(unit)
+    few_settings = len(distinct) <= min(_MOST_SETTINGS, len(unit) // _LEAST_RUNS)
+    inputs_recur = few_settings and most_levels <= _MOST_LEVELS
+    # Replicates speak of the noise only where inputs lie on a grid. Measured values that agree
+    # to the last digit mark a copied row, and a copy of the target too proves nothing.
+    on_grid = distinct.shape[1] == 1 or most_levels <= max(_MOST_LEVELS, len(distinct) // 2)
+    if inputs_recur:
+        observations = len(unit)
+    elif on_grid:
+        observations = len(np.unique(np.column_stack([group, targets]), axis=0))
+    else:
+        observations = len(distinct)
+    replicates = observations - len(distinct)
+
+    scatter = snap(squares / len(distinct))
+    repeat_error = np.full_like(scatter, np.inf)
+    if replicates >= len(distinct):
+        repeat_error = scatter * (observations + len(distinct)) / replicates
+
+    order = rng.permutation(len(distinct))
+    return Sample(
+        unit=distinct[order],
+        targets=snap(means[order]),
+        weights=np.maximum(snap(totals[order]), 1e-12),
+        scatter=scatter,
+        replicates=min(replicates, _MOST_REPLICATES),
+        replicate_noise=snap(squares / max(replicates, 1)),
+        repeat_error=repeat_error,
+        inputs_recur=inputs_recur,
+    )
+
+
+def _most_levels(unit: Floats) -> int:
+    """Return the largest number of different values in any column."""
+    return 1 + int(np.count_nonzero(np.diff(np.sort(unit, axis=0), axis=0), axis=0).max())

@@ -1,0 +1,137 @@
+"""Find the dense model's scales, bends and noise ratio by damped Newton steps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skrr.model.arrays import Floats
+from skrr.solvers.columns import Columns
+from skrr.solvers.likelihood import Likelihood, Slope, noise_only_value
+from skrr.solvers.linalg import cholesky, solve_factored
+from skrr.solvers.prior import Prior
+from skrr.solvers.sample import Sample
+
+# Most steps are taken on a few rows, where they cost a twentieth as much.
+ROUGH_ROWS, FINE_ROWS = 300, 1000
+_ROUGH_GAIN, _FINE_GAIN = 0.3, 2.0  # a step must promise this much log likelihood
+_MOST_STEPS = 25
+_LONGEST_STEP = 1.5
+# With fewer rows than this for each parameter, the parameters themselves can overfit.
+_ROWS_PER_PARAMETER = 6
+_TIGHT = 0.1
+
+
+@dataclass(frozen=True)
+class Tuned:
+    likelihood: Likelihood
+    slope: Slope
+    evidence: float  # log odds against pure noise, after paying for the parameters
+    freedom: float  # the effective number of tuned parameters
+
+
+def tune(columns: Columns, sample: Sample) -> Tuned:
+    """Tune on the first FINE_ROWS rows of a sample."""
+    tuned = _tune(columns, sample, Prior(columns))
+    if is_wide(columns, sample) and len(columns.source) > 1:
+        # Many columns that each matter a little are better served by nearly one scale for all.
+        alike = _tune(columns, sample, Prior(columns, _TIGHT))
+        return max(tuned, alike, key=lambda candidate: candidate.evidence)
+    return tuned
+
+
+def is_wide(columns: Columns, sample: Sample) -> bool:
+    """Tell whether there are few tuning rows for the number of parameters."""
+    parameters = max(2 * len(columns.source) + 1, 6)
+    return min(len(sample), FINE_ROWS) < _ROWS_PER_PARAMETER * parameters
+
+
+def _tune(columns: Columns, sample: Sample, prior: Prior) -> Tuned:
+    rough = sample.take(slice(ROUGH_ROWS))
+    tuned = _descend(_best_start(columns, rough, prior), prior, _ROUGH_GAIN)
+    if len(sample) <= ROUGH_ROWS:
+        return tuned
+    fine = sample.take(slice(FINE_ROWS))
+    # The gradient by a log scale vanishes with the scale, so a column that was given up for
+    # lack of rows would never return. If all were, start again; then revive the weakest.
+    found = []
+    if tuned.evidence < 0:
+        found.append(tuned := _descend(_best_start(columns, fine, prior), prior, _ROUGH_GAIN))
+        if tuned.evidence < 0:
+            return tuned
+    parameters, count = tuned.likelihood.parameters.copy(), len(columns.source)
+    least = parameters[:count].max() + np.log(min(0.05, 0.3 / np.sqrt(count)))
+    parameters[:count] = np.maximum(parameters[:count], least)
+    found.append(_descend(evaluate(parameters, columns, fine), prior, _FINE_GAIN))
+    return max(found, key=lambda candidate: candidate.evidence)
+
+
+def evaluate(parameters: Floats, columns: Columns, sample: Sample) -> Likelihood:
+    """Return the likelihood, with more noise if the matrix cannot be factorised without."""
+    parameters = parameters.copy()
+    for _ in range(10):
+        try:
+            return Likelihood(parameters, columns, sample)
+        except np.linalg.LinAlgError:
+            parameters[-1] += 2
+    return Likelihood(parameters, columns, sample)
+
+
+def _best_start(columns: Columns, sample: Sample, prior: Prior) -> Likelihood:
+    """Try narrower kernels too: to a wide one, a fast oscillation looks like noise."""
+    best = evaluate(prior.mean, columns, sample)
+    for shift in (1.0, 2.0, 3.0, 4.0, 5.0):
+        parameters = prior.mean.copy()
+        parameters[: len(columns.source)] += shift
+        # With many columns, a narrow kernel sees no neighbours and has no gradient to follow.
+        if np.exp(shift - 1) > 2 * len(sample) ** (1 / len(columns.source)) - 2:
+            break
+        best = min(best, evaluate(parameters, columns, sample), key=lambda fit: fit.value)
+    return best
+
+
+def _descend(current: Likelihood, prior: Prior, least_gain: float) -> Tuned:
+    def loss(fit: Likelihood) -> float:
+        return fit.value + prior.value(fit.parameters)
+
+    slope, damping = current.slope(), 0.5
+    for _ in range(_MOST_STEPS):
+        at = current.parameters
+        gradient = slope.gradient + prior.gradient(at)
+        free = ~((at <= prior.low) & (gradient > 0) | (at >= prior.high) & (gradient < 0))
+        root, right = (
+            prior.to_factors(slope.curvature_root * free),
+            prior.to_factors(gradient * free),
+        )
+        step = -free.astype(float) * prior.from_factors(
+            _solve(root, prior.precision + damping, right)
+        )
+        if -step @ gradient / 2 < least_gain:
+            break
+        step /= max(1.0, np.abs(step).max() / _LONGEST_STEP)
+        trial = evaluate(np.clip(at + step, prior.low, prior.high), current.columns, current.sample)
+        gain = loss(current) - loss(trial)
+        if gain > 0:
+            current, slope, damping = trial, trial.slope(), damping / 2
+        else:
+            damping = 4 * damping + 2
+
+    # Laplace's approximation, from the curvature in units of the prior's.
+    root = prior.to_factors(slope.curvature_root) / np.sqrt(prior.precision)
+    spectrum = np.maximum(np.linalg.eigvalsh(_smaller_gram(root)), 0)
+    evidence = noise_only_value(current.sample) - loss(current) - np.log1p(spectrum).sum() / 2
+    return Tuned(current, slope, float(evidence), float((spectrum / (1 + spectrum)).sum()))
+
+
+def _smaller_gram(root: Floats) -> Floats:
+    return root @ root.T if len(root) < root.shape[1] else root.T @ root
+
+
+def _solve(root: Floats, diagonal: Floats, right: Floats) -> Floats:
+    """Solve (B'B + diag) x = right, through the rows of B when there are fewer of those."""
+    spread = diagonal**-0.5
+    root, right = root * spread, right * spread
+    gram = _smaller_gram(root)
+    factor = cholesky(gram + (1 + 1e-13 * gram.trace()) * np.eye(len(gram)))
+    if len(root) < root.shape[1]:
+        return spread * (right - root.T @ solve_factored(factor, root @ right))
+    return spread * solve_factored(factor, right)
