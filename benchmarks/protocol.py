@@ -14,6 +14,8 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVR
 
+from skrr import SparseKernelRidge
+
 # skrr's defaults were settled on the first group only.
 TUNING_SETS = ["boston", "energy", "airfoil", "kin8nm", "wine_red", "california", "pumadyn32nm"]
 CONFIRMING_SETS = ["abalone", "concrete", "power", "cpu_act", "elevators"]
@@ -83,3 +85,29 @@ def measure(fit, data):
         model, centers = fit(data.X, data.y)
         seconds = time.perf_counter() - start
     return model, {"rmse": data.rmse(model), "centers": centers, "seconds": seconds}
+
+
+def fit_skrr(X, y):
+    model = SparseKernelRidge().fit(X, y)
+    return model, model.n_centers_
+
+
+def geometric_mean(values):
+    return float(np.exp(np.mean(np.log(values))))
+
+
+def print_table(rows):
+    """Print a list of dictionaries as a Markdown table."""
+    lines = [rows[0].keys(), ["---"] * len(rows[0]), *(row.values() for row in rows)]
+    print("", *("| " + " | ".join(map(str, line)) + " |" for line in lines), sep="\n", flush=True)
+
+
+def target_row(name, measured, limit, digits=3):
+    """A row of a table of targets, each of which is an upper limit."""
+    met = "yes" if measured <= limit else "NO"
+    return {
+        "": name,
+        "Target": f"at most {limit:g}",
+        "Measured": f"{measured:.{digits}f}",
+        "Met": met,
+    }

@@ -65,7 +65,7 @@ def fit_table(
         column_names=tuple(table.names[position] for position in inputs),
         target_names=tuple(table.names[position] for position in target_positions),
     )
-    if wild := (len(y) if weights is None else np.count_nonzero(weights)) - model.n_rows:
+    if wild := (len(y) if weights is None else int(np.count_nonzero(weights))) - model.n_rows:
         left_out.append(f"{wild} row{'s' * (wild > 1)} (a lone wild value)")
     return model, left_out
 

@@ -91,9 +91,9 @@ def predict(estimator: Any, X: Any) -> Floats:
 
 def _require_numeric_columns(table: Any) -> None:
     """Name a frame's first column of text or dates, which scikit-learn's error would not."""
-    for position, (name, dtype) in enumerate(
-        zip(column_names(table) or (), getattr(table, "dtypes", ()), strict=False)
-    ):
+    if not (names := column_names(table)) or not hasattr(table, "dtypes"):
+        return
+    for position, (name, dtype) in enumerate(zip(names, table.dtypes, strict=True)):
         is_numeric = dtype.is_numeric() if hasattr(dtype, "is_numeric") else dtype.kind in "fiub"
         if not is_numeric:
             as_floats(np.asarray(take_columns(table, [position])), [name])

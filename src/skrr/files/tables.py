@@ -119,7 +119,9 @@ def _read_text(content: bytes) -> tuple[list[str], list[Any], Indices, str]:
     from skrr.files.layout import find_layout
 
     encodings = ["utf_8", "utf_16", "cp1252"]
-    decoded = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1.0).best()
+    matches = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=np.inf)
+    # Its own ranking is by language, and can take a table in UTF-8 for Windows-1252.
+    decoded = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
     if decoded is None or "\0" in (text := str(decoded)):
         raise ValueError("this is neither a CSV nor a Parquet file")
     layout = find_layout(text)

@@ -36,6 +36,14 @@ def take_columns(frame: Any, positions: Sequence[int]) -> Any:
     return frame.select([names[position] for position in positions])
 
 
+def to_numpy(table: Any) -> Any:
+    """Return an array or a frame as an array, in which pandas' own missing value is NaN."""
+    values = np.asarray(table)
+    if values.dtype == object and hasattr(table, "isna"):
+        return np.where(table.isna(), np.nan, values)
+    return values
+
+
 def as_floats(values: Any, labels: Sequence[object]) -> Floats:
     """Convert a two-dimensional array to float64, naming the first column that is not numeric."""
     if values.dtype.kind in "fiub":

@@ -7,7 +7,14 @@ import numpy as np
 
 from skrr.model.arrays import Floats
 from skrr.model.encoding import Encoding
-from skrr.model.inputs import as_floats, column_names, locate_columns, require_finite, take_columns
+from skrr.model.inputs import (
+    as_floats,
+    column_names,
+    locate_columns,
+    require_finite,
+    take_columns,
+    to_numpy,
+)
 from skrr.model.kernels import gaussian
 
 # Kernel values in one block of a prediction: few enough to stay in the processor's cache.
@@ -57,7 +64,7 @@ class Model:
         predictions = np.empty((len(table), len(self.intercept)))
         step = max(64, _BLOCK_VALUES // max(self.n_centers, len(positions), 1))
         for start in range(0, len(table), step):
-            values = as_floats(np.asarray(table[start : start + step])[:, positions], labels)
+            values = as_floats(to_numpy(table[start : start + step])[:, positions], labels)
             require_finite(values, labels, "column", start)
             kernel = gaussian(self.encoding.encode(values), self.centers)
             predictions[start : start + step] = kernel @ self.weights + self.intercept

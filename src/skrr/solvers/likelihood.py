@@ -25,7 +25,7 @@ def split(parameters: Floats) -> tuple[Floats, Floats, float]:
     return np.exp(parameters[:count]), parameters[count:-1], float(np.exp(parameters[-1]))
 
 
-def weighted_kernel(points: Floats, weights: Floats) -> Floats:
+def _weighted_kernel(points: Floats, weights: Floats) -> Floats:
     """Return the kernel matrix with its rows and columns scaled by the roots of the weights."""
     kernel = gaussian(points, points)
     np.fill_diagonal(kernel, 1)
@@ -54,7 +54,7 @@ class Likelihood:
         reach = max(1.0, float((self.points**2).sum(axis=1).mean()) / 10)
         single = self.noise > _SINGLE_PRECISION_RATIO * sample.weights.sum() * reach
         dtype = np.float32 if single else np.float64
-        self._kernel = weighted_kernel(self.points.astype(dtype), sample.weights)
+        self._kernel = _weighted_kernel(self.points.astype(dtype), sample.weights)
         ridged = self._kernel.copy()
         ridged.flat[:: len(sample) + 1] += self.noise
         self.factor = cholesky(ridged, overwrite=True)

@@ -36,7 +36,7 @@ def _row_errors(model: DenseModel, reference: DenseModel) -> Floats:
 
 def _trust(model: DenseModel) -> Floats:
     """Return factors for the rows' weights: 1 up to the outlying mark, falling quickly past it."""
-    squares = model.left_out**2 / model.variances[:, None]
+    squares = np.hstack([part.left_out**2 / part.variances for part in model.parts])
     # Nine tenths of a standard normal variable's squares lie under 2.71.
     typical = np.quantile(squares, 0.9, axis=0) / 2.71 + 1e-30
     return np.clip((squares / typical).mean(axis=1) / _OUTLYING**2, 1, 1e6) ** -2.0

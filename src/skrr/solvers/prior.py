@@ -15,10 +15,12 @@ class Prior:
     """Pulls the log scales together, and each bend to between straight and balancing.
 
     Its independent factors are one for each parameter, then the scale that the columns share.
-    `looseness` multiplies the spread of each column's own scale and bend.
+    `looseness` multiplies the spread of each column's own scale and bend, and `bends` pins those.
     """
 
-    def __init__(self, columns: Columns, looseness: float = 1.0) -> None:
+    def __init__(
+        self, columns: Columns, looseness: float = 1.0, bends: Floats | None = None
+    ) -> None:
         self._count = count = len(columns.source)
         balancing, ones = columns.balancing_bends(), np.ones(count)
         self.mean = np.r_[(-np.log(count) / 2 - 1) * ones, balancing / 2, -3.0]
@@ -26,6 +28,9 @@ class Prior:
         self.precision = np.r_[own, _NOISE, _SHARED_SCALE] ** -2.0
         self.low = np.r_[-12 * ones, -LARGEST_BEND * ones, np.log(_LEAST_NOISE)]
         self.high = np.r_[5 * ones, LARGEST_BEND * ones, 8.0]
+        if bends is not None:
+            self.mean[count:-1] = self.low[count:-1] = self.high[count:-1] = bends
+            self.precision[count:-2] = 1e12
 
     def gradient(self, parameters: Floats) -> Floats:
         offsets, own = parameters - self.mean, self.precision[0]

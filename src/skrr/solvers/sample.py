@@ -34,6 +34,15 @@ class Sample:
             self, unit=self.unit[rows], targets=self.targets[rows], weights=self.weights[rows]
         )
 
+    def only_targets(self, kept: Indices) -> "Sample":
+        return replace(
+            self,
+            targets=self.targets[:, kept],
+            scatter=self.scatter[kept],
+            replicate_noise=self.replicate_noise[kept],
+            repeat_error=self.repeat_error[kept],
+        )
+
     def mean_square(self, errors: Floats) -> Floats:
         """Return the weighted mean square of each column of errors."""
         return self.weights @ errors**2 / self.weights.sum()

@@ -29,12 +29,12 @@ class Tuned:
     freedom: float  # the effective number of tuned parameters
 
 
-def tune(columns: Columns, sample: Sample) -> Tuned:
-    """Tune on the first FINE_ROWS rows of a sample."""
-    tuned = _tune(columns, sample, Prior(columns))
+def tune(columns: Columns, sample: Sample, bends: Floats | None = None) -> Tuned:
+    """Tune on the first FINE_ROWS rows of a sample. Given bends are kept as they are."""
+    tuned = _tune(columns, sample, Prior(columns, bends=bends))
     if is_wide(columns, sample) and len(columns.source) > 1:
         # Many columns that each matter a little are better served by nearly one scale for all.
-        alike = _tune(columns, sample, Prior(columns, _TIGHT))
+        alike = _tune(columns, sample, Prior(columns, _TIGHT, bends))
         return max(tuned, alike, key=lambda candidate: candidate.evidence)
     return tuned
 
@@ -47,7 +47,9 @@ def is_wide(columns: Columns, sample: Sample) -> bool:
 
 def _tune(columns: Columns, sample: Sample, prior: Prior) -> Tuned:
     rough = sample.take(slice(ROUGH_ROWS))
-    tuned = _descend(_best_start(columns, rough, prior), prior, _ROUGH_GAIN)
+    # A handful of rows has little likelihood to gain in all.
+    least_gain = _ROUGH_GAIN * min(1, len(rough) / 50)
+    tuned = _descend(_best_start(columns, rough, prior), prior, least_gain)
     if len(sample) <= ROUGH_ROWS:
         return tuned
     fine = sample.take(slice(FINE_ROWS))

@@ -1,0 +1,17 @@
+import os
+
+# scikit-learn runs its array API check only if this is set before SciPy is imported.
+os.environ.setdefault("SCIPY_ARRAY_API", "1")
+
+import pytest
+from hypothesis import settings
+from tables import fit, make_table
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=12, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def fitted():
+    """The default fit of `make_table()`. Tests must not change it."""
+    return fit(*make_table())

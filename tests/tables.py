@@ -1,0 +1,32 @@
+"""Small made-up tables that the tests share."""
+
+import numpy as np
+
+from skrr import SparseKernelRidge
+
+NOISE = 0.1
+
+
+def signal(X):
+    """Columns 0 to 2 matter, and any others do not."""
+    return np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] / 2
+
+
+def make_table(rows=200, columns=4, noise=NOISE, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-2, 2, (rows, columns))
+    return X, signal(X) + noise * rng.normal(size=rows)
+
+
+def fit(X, y, sample_weight=None, **options):
+    return SparseKernelRidge(**options).fit(X, y, sample_weight=sample_weight)
+
+
+def rmse(predicted, actual):
+    return float(np.sqrt(np.mean((predicted - actual) ** 2)))
+
+
+def fresh_error(model, noise=NOISE):
+    """The RMSE on new rows of `make_table`."""
+    X, y = make_table(2000, model.n_features_in_, noise, seed=999)
+    return rmse(model.predict(X), y)

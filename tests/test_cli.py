@@ -1,0 +1,142 @@
+import io
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from tables import fit, make_table
+
+import skrr
+from skrr.cli.main import main
+
+X, Y = make_table()
+TABLE = pd.DataFrame(X, columns=list("abcd")).assign(site="north", y=Y)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    TABLE.to_csv("table.csv", index=False)
+    TABLE.to_parquet("table.parquet")
+
+
+@pytest.fixture
+def run(capfd):
+    def run(command):
+        status = main(command.split())
+        output, errors = capfd.readouterr()
+        assert (status, errors) == (0, "")
+        return output
+
+    return run
+
+
+def as_frame(text):
+    return pd.read_csv(io.StringIO(text))
+
+
+@pytest.mark.parametrize("table", ["table.csv", "table.parquet"])
+def test_fit_show_and_predict_agree_with_python(table, run, fitted):
+    summary = run(f"fit {table} --target y -o model")
+    assert re.search(f"Centres: +{fitted.n_centers_}\n", summary)
+    assert f"{os.path.getsize('model'):,} bytes" in summary
+    assert f"{fitted.estimated_rmse_:.4g} on unseen rows" in summary
+    assert "site (not numbers)" in summary
+    assert f"{fitted.feature_importances_[0]:.1%}  a" in run("show model")
+    predictions = run(f"predict model {table}")
+    assert_allclose(as_frame(predictions)["prediction"], fitted.predict(X), atol=1e-10)
+    assert run(f"predict model {table} -o out.csv") == ""
+    assert Path("out.csv").read_text() == predictions
+
+
+def test_predict_needs_only_the_used_columns_in_any_order(run):
+    run("fit table.csv -t y -o model")
+    TABLE[skrr.load("model").used_columns[::-1]].to_csv("few.csv", index=False)
+    assert run("predict model few.csv") == run("predict model table.csv")
+
+
+def test_options_reach_the_estimator(run):
+    weights = np.arange(200) % 3
+    TABLE.assign(w=weights).to_csv("table.csv")  # with pandas' unnamed first column
+    assert "column 1 (no name)" in run(
+        "fit table.csv -t y -o m --weight w --max-centers 5 --seed 3"
+    )
+    expected = fit(X, Y, weights, max_centers=5, random_state=3).predict(X)
+    assert_allclose(skrr.load("m").predict(TABLE), expected, atol=1e-10)
+
+
+def test_several_targets_and_names_that_stay_text(run):
+    TABLE.rename(columns={"y": "=1+1", "a": "\x1b[2Ja"}).to_csv("table.csv", index=False)
+    assert r"'\x1b[2Ja'" in run("fit table.csv -t =1+1 -t d -o model")
+    predictions = as_frame(run("predict model table.csv"))
+    assert list(predictions) == ["prediction_=1+1", "prediction_d"]
+    assert np.corrcoef(predictions.iloc[:, 0], Y)[0, 1] > 0.9
+
+
+def test_a_constant_model_and_a_wild_value(run):
+    TABLE.assign(y=3.0, a=np.append(X[1:, 0], 1e9)).to_csv("table.csv", index=False)
+    assert "1 row (a lone wild value)" in run("fit table.csv -t y -o model")
+    assert "the model is a constant" in run("show model")
+    assert list(as_frame(run("predict model table.csv"))["prediction"]) == [3] * 200
+
+
+def test_a_model_fitted_on_an_array_takes_columns_in_order(run, fitted):
+    skrr.save(fitted, "model")
+    TABLE[list("abcd")].to_csv("inputs.csv", index=False)
+    assert_allclose(as_frame(run("predict model inputs.csv"))["prediction"], fitted.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit absent.csv -t y -o new", "absent.csv"),
+        ("fit table.csv -o new", "--target"),
+        ("fit table.csv -t sight -o new", "did you mean 'site'"),
+        ("fit table.csv -t site -o new", "row 2: column 'site' holds 'north'"),
+        ("fit table.csv -t y -t y -o new", "named twice"),
+        ("fit table.csv -t y -t a -t b -t c -t d -o new", "no column of numbers"),
+        ("fit table.csv -t y --weight a -o new", "the weight 'a' is negative"),
+        ("fit table.csv -t y --max-centers -1 -o new", "--max-centers"),
+        ("fit table.csv -t y -o nowhere/new", "no folder nowhere"),
+        ("fit table.csv -t y -o ./table.csv", "is an input"),
+        ("predict table.csv table.csv", "not a skrr model"),
+        ("predict model table.csv -o new", "needs exactly its 4 columns"),
+        ("predict model table.csv -o model", "is an input"),
+        ("show table.parquet", "not a skrr model"),
+        ("frobnicate", "No such command"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_changes_no_file(command, message, capfd, fitted):
+    skrr.save(fitted, "model")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert main(command.split()) != 0
+    output, errors = capfd.readouterr()
+    assert (output, errors.count("\n")) == ("", 1)
+    assert message in errors
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_demo_matches_svr_with_far_fewer_centres(run):
+    ours, theirs = np.array(re.findall(r"([\d.]+) +([\d.]+) +[\d.]+ s", run("demo")), dtype=float)
+    assert ours[0] < 1.03 * theirs[0]
+    assert ours[1] < theirs[1] / 20
+
+
+def test_a_terminal_gets_a_progress_bar(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert main(["fit", "table.csv", "-t", "y", "-o", "model"]) == 0
+    assert re.search(r"Fitting.*100%", capsys.readouterr().err)
+
+
+@pytest.mark.parametrize("command", ["--help", "predict model table.csv", "show model"])
+def test_only_fitting_imports_scikit_learn(command, run):
+    run("fit table.csv -t y -o model")
+    arguments = [sys.executable, "-X", "importtime", "-m", "skrr", *command.split()]
+    imports = subprocess.run(arguments, capture_output=True, text=True, check=True).stderr
+    assert "click" in imports
+    assert "sklearn" not in imports

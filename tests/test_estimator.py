@@ -1,0 +1,174 @@
+"""SparseKernelRidge as a scikit-learn estimator."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.callback import ProgressBar, ScoringMonitor
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    parametrize_with_checks,
+)
+from tables import NOISE, fit, fresh_error, make_table, rmse, signal
+from threadpoolctl import threadpool_info
+
+from skrr import SparseKernelRidge
+
+NAMES = ["a", "b", "c", "d"]
+
+
+@parametrize_with_checks([SparseKernelRidge()])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+def test_scikit_learn_column_name_check():
+    check_dataframe_column_names_consistency("SparseKernelRidge", SparseKernelRidge())
+
+
+def test_default_fit_is_small_accurate_and_honest(fitted):
+    assert fitted.n_centers_ <= 20
+    assert fresh_error(fitted) < 1.25 * NOISE
+    assert fitted.estimated_rmse_ == pytest.approx(fresh_error(fitted), rel=0.15)
+
+
+def test_importances_match_the_known_total_effects():
+    model = fit(*make_table(600))
+    # sin(2 x0) has variance 0.438, and x1 x2 / 2 has 0.444, which counts for both columns.
+    assert_allclose(model.feature_importances_, [0.33, 0.335, 0.335, 0], atol=0.04)
+    assert model.feature_importances_[3] == 0
+    assert model.model_.used_columns == [0, 1, 2]
+
+
+def test_path_runs_from_the_mean_to_the_chosen_size(fitted):
+    path = pd.DataFrame(fitted.path_).set_index("n_centers")["rmse"]
+    assert path.index.is_monotonic_increasing
+    assert path.index.is_unique
+    assert path[0] == pytest.approx(make_table()[1].std(), rel=0.02)
+    assert path[fitted.n_centers_] == pytest.approx(fitted.estimated_rmse_)
+    assert path[path.index < fitted.n_centers_].min() > fitted.estimated_rmse_
+
+
+@pytest.mark.parametrize("budget", [0, 1, 4])
+def test_a_budget_binds_and_its_error_is_still_estimated(budget):
+    model = fit(*make_table(), max_centers=budget)
+    assert model.n_centers_ == model.path_.n_centers.max() == budget
+    assert model.estimated_rmse_ == pytest.approx(fresh_error(model), rel=0.2)
+
+
+def test_a_generous_budget_is_not_spent(fitted):
+    assert fit(*make_table(), max_centers=10_000).n_centers_ == fitted.n_centers_
+
+
+@pytest.mark.parametrize("budget", [-1, 2.5, "many"])
+def test_a_bad_budget_is_refused(budget):
+    with pytest.raises((ValueError, TypeError), match="max_centers"):
+        fit(*make_table(), max_centers=budget)
+
+
+def test_random_state_decides_the_model(fitted):
+    X, y = make_table()
+    assert_array_equal(clone(fitted).fit(X, y).predict(X), fitted.predict(X))
+    assert (fit(X, y, random_state=1).predict(X) != fitted.predict(X)).any()
+
+
+def test_each_target_is_fitted_to_its_own_noise():
+    def targets(X):
+        return np.column_stack([signal(X), 1000 * X[:, 3], np.full(len(X), 7.0)])
+
+    X, X_new = make_table(300)[0], make_table(1000, seed=1)[0]
+    noise = np.random.default_rng(2).normal(size=(300, 3)) * [0.02, 1000, 0]
+    model = fit(X, targets(X) + noise)
+    errors = np.sqrt(np.mean((model.predict(X_new) - targets(X_new)) ** 2, axis=0))
+    assert (errors <= [0.03, 250, 0]).all()
+    assert model.estimated_rmse_[1:] == pytest.approx([1000, 0], rel=0.15)
+    assert model.model_.weights.shape == (model.n_centers_, 3)
+
+
+def test_many_rows_are_fitted_directly_with_weights():
+    X, y = make_table(6000)
+    spoiled = np.arange(6000) % 4 == 0
+    model = fit(X, y + 2 * spoiled, sample_weight=np.where(spoiled, 1e-6, 1))
+    assert fresh_error(model) < 1.08 * NOISE
+    assert model.estimated_rmse_ == pytest.approx(fresh_error(model), rel=0.1)
+    assert model.n_centers_ <= 40
+
+
+def test_a_rare_flag_is_learned_from_many_rows():
+    X, y = make_table(6000)
+    X[:, 3] = np.arange(6000) % 400 == 0
+    X_new = make_table(200, seed=1)[0]
+    X_new[:, 3] = 1
+    assert np.mean(fit(X, y + 10 * X[:, 3]).predict(X_new) - signal(X_new)) == pytest.approx(
+        10, abs=1
+    )
+
+
+def test_pipeline_and_grid_search():
+    pipeline = make_pipeline(StandardScaler(), SparseKernelRidge())
+    search = GridSearchCV(pipeline, {"sparsekernelridge__max_centers": [1, 20]}, cv=2)
+    assert search.fit(*make_table()).best_params_ == {"sparsekernelridge__max_centers": 20}
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_frames_keep_their_names(frame, fitted):
+    X, y = make_table()
+    table = frame(dict(zip(NAMES, X.T, strict=True)))
+    model = pickle.loads(pickle.dumps(fit(table, frame({"out": y})["out"])))
+    assert list(model.feature_names_in_) == NAMES
+    assert model.model_.target_names == ("out",)
+    assert_allclose(model.predict(table), fitted.predict(X), atol=1e-12)
+
+
+class Recorder:
+    def __init__(self, stop=False):
+        self.stop, self.begun, self.ended = stop, 0, 0
+
+    def setup(self, estimator, context):
+        self.total = context.max_subtasks
+
+    def on_fit_task_begin(self, estimator, context):
+        self.begun += 1
+
+    def on_fit_task_end(self, estimator, context):
+        self.ended += 1
+        return self.stop
+
+    def teardown(self, estimator, context):
+        self.closed = True
+
+
+def test_callbacks_see_every_step_and_change_nothing(fitted):
+    X, y = make_table()
+    recorder = Recorder()
+    model = SparseKernelRidge().set_callbacks(recorder).fit(X, y)
+    assert recorder.begun == recorder.ended == recorder.total + 1
+    assert recorder.closed
+    assert_array_equal(model.predict(X), fitted.predict(X))
+
+
+def test_a_callback_can_stop_the_search_with_a_usable_model():
+    X, y = make_table()
+    model = SparseKernelRidge().set_callbacks(Recorder(stop=True)).fit(X, y)
+    assert len(model.path_.n_centers) == 1
+    assert rmse(model.predict(X), y) < 2 * NOISE
+
+
+def test_scikit_learns_own_callbacks(capsys):
+    monitor = ScoringMonitor(scoring="r2")
+    SparseKernelRidge().set_callbacks(ProgressBar(), monitor).fit(*make_table())
+    assert "100%" in capsys.readouterr().out
+    assert np.nanmax(monitor.get_logs().data_as_pandas["r2"].astype(float)) > 0.95
+
+
+def test_a_fit_restores_the_thread_limits():
+    before = [pool["num_threads"] for pool in threadpool_info()]
+    fit(*make_table(30))
+    assert [pool["num_threads"] for pool in threadpool_info()] == before

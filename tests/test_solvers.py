@@ -1,0 +1,198 @@
+"""Each fast path against a plain dense version, and each gradient against finite differences."""
+
+from dataclasses import replace
+
+import array_api_strict
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
+from sklearn.linear_model import Ridge
+from tables import make_table
+
+from skrr.rows import MemoryRows
+from skrr.solvers.columns import find_columns
+from skrr.solvers.dense import fit_dense
+from skrr.solvers.effects import coordinate_effects
+from skrr.solvers.likelihood import Likelihood, split
+from skrr.solvers.moving import Basis, design, lift, loss_and_gradient, move
+from skrr.solvers.prior import Prior
+from skrr.solvers.ridge import mean_squared_errors, ridge_system
+from skrr.solvers.sample import merge_repeats
+
+
+def kernel(rows, centers):
+    return np.exp(-cdist(rows, centers, "sqeuclidean"))
+
+
+def differences(function, at, step=1e-5):
+    moves = step * np.eye(at.size).reshape(-1, *at.shape)
+    slopes = [(function(at + move) - function(at - move)) / (2 * step) for move in moves]
+    return np.reshape(slopes, at.shape)
+
+
+@pytest.fixture(params=[1, 2], ids=["one target", "two targets"])
+def table(request):
+    X, y = make_table(60, 3)
+    targets = np.column_stack([y, X[:, 0] ** 2 - 1])[:, : request.param]
+    return X, targets, np.random.default_rng(1).uniform(0.2, 2, 60)
+
+
+@pytest.fixture
+def basis():
+    return Basis(np.random.default_rng(2).normal(size=(6, 3)), np.array([0.8, 0.5, 0.3]))
+
+
+def strict_rows(table):
+    """Rows on a device that refuses to mix with NumPy, in a library with only the standard."""
+    device = array_api_strict.Device("device1")
+    return MemoryRows(tuple(array_api_strict.asarray(array, device=device) for array in table), 25)
+
+
+SOURCES = [MemoryRows, lambda table: MemoryRows(table, block_rows=7), strict_rows]
+
+
+@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize(("single", "tolerance"), [(False, 1e-9), (True, 1e-4)])
+def test_blocked_ridge_equals_scikit_learn(table, basis, source, single, tolerance):
+    X, y, weights = table
+    features = kernel(X * basis.scales, basis.centers * basis.scales)
+    plain = Ridge(0.1).fit(features, y, weights)
+    squares = weights @ (plain.predict(features).reshape(y.shape) - y) ** 2
+
+    rows = lift(source(table), single)
+    solved = ridge_system(design(rows, basis), 0.1).solve()
+    assert_allclose(solved[:-1], np.atleast_2d(plain.coef_).T, atol=tolerance)
+    assert_allclose(solved[-1], plain.intercept_, atol=tolerance)
+    errors = mean_squared_errors(design(rows, basis), solved)
+    assert_allclose(errors, squares / weights.sum(), rtol=tolerance)
+    loss = loss_and_gradient(rows, basis, 0.1)[0]
+    assert loss == pytest.approx(squares.sum() + 0.1 * np.sum(plain.coef_**2), rel=tolerance)
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_gradient_of_the_moving_loss(table, basis, source):
+    def loss(**changes):
+        return loss_and_gradient(lift(MemoryRows(table), False), replace(basis, **changes), 0.1)[0]
+
+    _, by_centers, by_scales = loss_and_gradient(lift(source(table), False), basis, 0.1)
+    assert_allclose(by_centers, differences(lambda c: loss(centers=c), basis.centers), atol=1e-6)
+    by_logs = differences(lambda logs: loss(scales=np.exp(logs)), np.log(basis.scales))
+    assert_allclose(by_scales, by_logs, atol=1e-6)
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_moving_lowers_the_loss_and_leaves_a_dropped_column_out(table, basis, source):
+    rows, basis = lift(source(table), False), replace(basis, scales=basis.scales * [1, 1, 0])
+    moved = move(rows.head(55), basis, 0.01, 30)
+    assert loss_and_gradient(rows, moved, 0.01)[0] < 0.9 * loss_and_gradient(rows, basis, 0.01)[0]
+    assert moved.scales[2] == 0
+
+
+@pytest.mark.parametrize(
+    "source", [MemoryRows, lambda table: replace(strict_rows(table), block_rows=60)]
+)
+def test_effects_equal_those_of_swapping_each_column(table, basis, source):
+    X, y, weights = table
+    coefficients = np.random.default_rng(3).normal(size=(7, y.shape[1]))
+
+    def predict(X):
+        return kernel(X * basis.scales, basis.centers * basis.scales) @ coefficients[:-1]
+
+    swapped = [np.where(np.arange(3) == column, np.roll(X, 1, axis=0), X) for column in range(3)]
+    expected = [np.average((predict(Z) - predict(X)) ** 2, 0, weights) / 2 for Z in swapped]
+    assert_allclose(coordinate_effects(lift(source(table), False), basis, coefficients), expected)
+
+
+def prepare(X, y, weights):
+    columns = find_columns(X)
+    return columns, merge_repeats(columns.to_unit(X), y, weights, np.random.default_rng(0))
+
+
+def parameters(log_noise):
+    return np.array([-0.3, -0.8, -1.2, 1.5, 0.0, -2.0, log_noise])
+
+
+@pytest.mark.parametrize(
+    ("log_noise", "tolerance"), [(-10, 1e-5), (-2, 2e-3)], ids=["double", "single"]
+)
+@pytest.mark.parametrize("replicates", [0, 5])
+def test_likelihood_and_its_gradient(table, log_noise, tolerance, replicates):
+    columns, sample = prepare(*table)
+    noise = np.full(sample.targets.shape[1], 0.02)
+    sample = replace(sample, replicates=replicates, replicate_noise=noise)
+
+    def plain(at):
+        scales, bends, ratio = split(at)
+        points = scales * columns.bend(sample.unit, bends)
+        covariance = kernel(points, points) + np.diag(ratio / sample.weights)
+        squares = np.sum(sample.targets * np.linalg.solve(covariance, sample.targets), axis=0)
+        count = len(sample) + replicates
+        volume = np.linalg.slogdet(covariance)[1] + np.log(sample.weights).sum()
+        fit = count * np.log((squares + replicates * noise / ratio) / count)
+        return np.sum(fit + volume + replicates * np.log(ratio)) / 2
+
+    at = parameters(log_noise)
+    fast = Likelihood(at, columns, sample)
+    assert fast.dual.dtype == (np.float64 if log_noise < -5 else np.float32)
+    assert fast.value == pytest.approx(plain(at), abs=tolerance)
+    assert_allclose(fast.slope().gradient, differences(plain, at, 1e-4), atol=10 * tolerance)
+
+
+def test_curvature_is_the_average_information(table):
+    X, y, _ = table
+    columns, sample = prepare(X, y[:, :1], np.ones(60))
+    at, y = parameters(-10), sample.targets[:, 0]
+
+    def covariance(at):
+        scales, bends, ratio = split(at)
+        points = scales * columns.bend(sample.unit, bends)
+        return kernel(points, points) + ratio * np.eye(60)
+
+    inverse = np.linalg.inv(covariance(at))
+    changes = [(covariance(at + h) - covariance(at - h)) / 2e-4 for h in 1e-4 * np.eye(7)]
+    moves = np.column_stack([change @ inverse @ y for change in changes] + [y])
+    joint = moves.T @ inverse @ moves / (2 * y @ inverse @ y / 60)
+    expected = joint[:-1, :-1] - np.outer(joint[-1, :-1], joint[-1, :-1]) / joint[-1, -1]
+    root = Likelihood(at, columns, sample).slope().curvature_root
+    assert_allclose(root.T @ root, expected, atol=1e-2, rtol=1e-4)
+
+
+def test_prior_is_the_gaussian_of_its_factors():
+    prior, at = Prior(find_columns(make_table(60, 3)[0])), parameters(-2)
+    loadings = prior.to_factors(np.eye(7))
+    covariance = loadings / prior.precision @ loadings.T
+    assert_allclose(prior.gradient(at), np.linalg.solve(covariance, at - prior.mean))
+    assert_allclose(prior.gradient(at), differences(prior.value, at), atol=1e-8)
+    assert_allclose(prior.from_factors(np.arange(8.0)), loadings @ np.arange(8.0))
+
+
+def test_left_out_residuals_equal_refitting_without_each_row(table):
+    columns, sample = prepare(*table)
+    model = fit_dense(columns, sample, np.ones(60))
+    for part in model.parts:
+        points, y = model.points * part.scales / model.scales, model.sample.targets[:, part.targets]
+        gram = kernel(points, points) + np.diag(part.noise / sample.weights)
+        for row in range(60):
+            rest = np.delete(np.arange(60), row)
+            predicted = gram[row, rest] @ np.linalg.solve(gram[np.ix_(rest, rest)], y[rest])
+            assert_allclose(model.left_out[row, part.targets], y[row] - predicted, atol=2e-3)
+        expected = kernel(points, points) @ np.linalg.solve(gram, y) + model.offset[part.targets]
+        assert_allclose(model.predict(model.points)[:, part.targets], expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("bend", [-14, -2, 0, 1e-9, 1e-3, 3, 14])
+def test_the_saved_encoding_equals_the_solvers(bend):
+    X = make_table()[0] * [1, 1e-6, 1e6, 100] + [0, 0, 0, 1e9]
+    columns, bends, scales = find_columns(X), np.full(4, float(bend)), np.array([1, 2, 3, 4.0])
+    encoding = columns.encoding(bends, scales)
+    assert_allclose(encoding.encode(X), scales * columns.bend(columns.to_unit(X), bends), atol=5e-3)
+    assert np.isfinite(encoding.encode(np.array([[-1e300] * 4, [1e300] * 4]))).all()
+
+
+def test_blocked_prediction_equals_the_formula(fitted):
+    model, X = fitted.model_, make_table(20_000, seed=5)[0]
+    code = model.encoding
+    points = code.scale * np.log1p(code.bend * (X[:, code.source] - code.origin))
+    expected = kernel(points, model.centers) @ model.weights + model.intercept
+    assert_allclose(model.predict(X), expected[:, 0], atol=1e-10)
