@@ -4,18 +4,35 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from skrr.estimators.condensing import condense
+    from skrr.estimators.deletion_ridge import BackwardDeletionRidge
     from skrr.estimators.sparse_ridge import SparseKernelRidge
     from skrr.files.model_file import ModelFileError, load, save
     from skrr.model.record import Model
+    from skrr.solvers.subsets import DeletionPath, backward_deletion
 
 __version__ = "0.1.0"
-__all__ = ["Model", "ModelFileError", "SparseKernelRidge", "load", "save"]
+__all__ = [
+    "BackwardDeletionRidge",
+    "DeletionPath",
+    "Model",
+    "ModelFileError",
+    "SparseKernelRidge",
+    "backward_deletion",
+    "condense",
+    "load",
+    "save",
+]
 
 # Names are imported on first use, so that loading and predicting never pay for scikit-learn.
 _HOMES = {
+    "BackwardDeletionRidge": "skrr.estimators.deletion_ridge",
+    "DeletionPath": "skrr.solvers.subsets",
     "Model": "skrr.model.record",
     "ModelFileError": "skrr.files.model_file",
     "SparseKernelRidge": "skrr.estimators.sparse_ridge",
+    "backward_deletion": "skrr.solvers.subsets",
+    "condense": "skrr.estimators.condensing",
     "load": "skrr.files.model_file",
     "save": "skrr.files.model_file",
 }

@@ -91,7 +91,7 @@ def show(model: Path) -> None:
 
     loaded = load(model)
     click.echo(summary(loaded, []))
-    if loaded.used_columns:
+    if loaded.used_columns and loaded.importances is not None:
         click.echo("\n" + importance_table(loaded))
 
 

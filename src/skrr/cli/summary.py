@@ -20,6 +20,7 @@ def summary(model: Model, left_out: Sequence[str]) -> str:
     lines = [
         ("Rows", f"{model.n_rows:,}"),
         ("Centres", str(model.n_centers) if model.n_centers else "0 (the model is a constant)"),
+        ("Kernel", str(model.kernel.form)),
         ("Columns used", columns),
         *([("Left out", _listed(left_out))] if left_out else []),
         ("Size", f"{len(to_bytes(model)):,} bytes"),
@@ -37,6 +38,8 @@ def importance_table(model: Model) -> str:
 
 
 def _by_importance(model: Model) -> list[tuple[object, float]]:
+    if model.importances is None:
+        return [(name, 0.0) for name in model.used_columns]
     pairs = zip(model.used_columns, model.importances[model.encoding.source], strict=True)
     return sorted(pairs, key=lambda pair: -pair[1])
 

@@ -1,5 +1,6 @@
 """The default regressor."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from skrr.estimators import validation
 from skrr.estimators.progress import Progress
 from skrr.estimators.threads import one_blas_thread
 from skrr.model.arrays import Floats
+from skrr.solvers.assembly import Fit
 from skrr.solvers.regression import fit_regression
 
 
@@ -62,9 +64,7 @@ class SparseKernelRidge(CallbackSupportMixin, MultiOutputMixin, RegressorMixin, 
     @with_callbacks
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to one or several targets. Weights are relative, and 0 leaves a row out."""
-        if self.max_centers is not None:
-            check_scalar(self.max_centers, "max_centers", Integral, min_val=0)
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        rng = self._check_parameters()
         table = validation.check_training(self, X, y, sample_weight)
 
         progress = Progress(self, X, y)
@@ -72,7 +72,21 @@ class SparseKernelRidge(CallbackSupportMixin, MultiOutputMixin, RegressorMixin, 
             fit = fit_regression(
                 table.X, table.y, table.weights, self.max_centers, rng, progress.proceed
             )
-        self.model_ = model = table.label(fit.model)
+        self._keep(replace(fit, model=table.label(fit.model)))
+        progress.finish()
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Predict the targets, in the shape that `fit` was given them."""
+        return validation.predict(self, X)
+
+    def _check_parameters(self) -> np.random.Generator:
+        if self.max_centers is not None:
+            check_scalar(self.max_centers, "max_centers", Integral, min_val=0)
+        return np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _keep(self, fit: Fit) -> None:
+        self.model_ = model = fit.model
         self.n_centers_ = model.n_centers
         self.feature_importances_ = model.importances
         self.estimated_rmse_ = (
@@ -80,12 +94,6 @@ class SparseKernelRidge(CallbackSupportMixin, MultiOutputMixin, RegressorMixin, 
         )
         rmse = np.hypot.reduce(fit.errors, axis=1) / np.sqrt(fit.errors.shape[1])
         self.path_ = Bunch(n_centers=fit.sizes, rmse=rmse)
-        progress.finish()
-        return self
-
-    def predict(self, X: Any) -> Floats:
-        """Predict the targets, in the shape that `fit` was given them."""
-        return validation.predict(self, X)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")

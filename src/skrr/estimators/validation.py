@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from skrr.model.arrays import Floats
+from skrr.model.arrays import Floats, Indices
 from skrr.model.inputs import (
     as_floats,
     column_names,
@@ -28,6 +28,8 @@ class Training:
     X: Floats
     y: Floats  # two-dimensional
     weights: Floats
+    rows: Indices  # where they are in the user's table, ...
+    n_given: int  # ... which has this many
     flat_output: bool
     column_names: tuple[str, ...] | None
     target_names: tuple[str, ...] | None
@@ -48,8 +50,8 @@ def check_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Traini
         target_names = (str(y.name),)
     if names is not None:
         locate_columns(names, names)  # refuses a repeated name
-    _require_numeric_columns(X)
-    _require_numeric_columns(y)
+    require_numeric_columns(X)
+    require_numeric_columns(y)
     X, y = validate_data(
         estimator, X, y, validate_separately=(_NUMBERS, {**_NUMBERS, "ensure_2d": False})
     )
@@ -64,10 +66,11 @@ def check_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Traini
             label = labelled[int(largest.argmax())]
             raise ValueError(f"{what} {label!r} has a value beyond {_LARGEST_VALUE:g}")
 
-    weights = _check_weights(sample_weight, len(X))
-    if not weights.all():
-        X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
-    return Training(X, y, weights, flat_output, names, target_names)
+    n_given = len(X)
+    weights = _check_weights(sample_weight, n_given)
+    if len(rows := np.flatnonzero(weights)) < len(X):
+        X, y, weights = X[rows], y[rows], weights[rows]
+    return Training(X, y, weights, rows, n_given, flat_output, names, target_names)
 
 
 def predict(estimator: Any, X: Any) -> Floats:
@@ -78,7 +81,7 @@ def predict(estimator: Any, X: Any) -> Floats:
     # scikit-learn ignores labels that are not strings, and would match such columns by position.
     if names and model.column_names and not hasattr(estimator, "feature_names_in_"):
         X = take_columns(X, locate_columns(model.column_names, names))
-    _require_numeric_columns(X)
+    require_numeric_columns(X)
     # The array is left in its own type: the model converts one block at a time.
     X = validate_data(estimator, X, reset=False, ensure_all_finite=False, dtype="numeric")
     # scikit-learn asks that a bad value be refused even in a column that the model ignores.
@@ -89,7 +92,7 @@ def predict(estimator: Any, X: Any) -> Floats:
     return model.predict(X)
 
 
-def _require_numeric_columns(table: Any) -> None:
+def require_numeric_columns(table: Any) -> None:
     """Name a frame's first column of text or dates, which scikit-learn's error would not."""
     if not (names := column_names(table)) or not hasattr(table, "dtypes"):
         return

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import operator
 import os
 import zlib
 from dataclasses import fields
@@ -12,6 +13,7 @@ import numpy as np
 from skrr.files.atomic import replacing
 from skrr.model.arrays import Floats
 from skrr.model.encoding import Encoding
+from skrr.model.kernels import NAMED_KERNELS, Kernel
 from skrr.model.record import Model
 
 VERSION = 1
@@ -39,7 +41,18 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 def to_bytes(model: Model) -> bytes:
     """Return the content of the model's file."""
-    document = {"format": "skrr", "version": VERSION, **_plain(model)}
+    if not model.kernel.is_named:
+        what = "precomputed similarities" if model.kernel.form == "precomputed" else "a function"
+        raise ValueError(
+            f"a model whose kernel is {what} cannot be saved, because a model file holds only "
+            "data and must predict by itself; use a named kernel, or pickle the estimator"
+        )
+    name = str(model.kernel.form)
+    kernel = {
+        "name": name,
+        **dict(zip(NAMED_KERNELS[name][1], model.kernel.parameters, strict=True)),
+    }
+    document = {"format": "skrr", "version": VERSION, **_plain(model), "kernel": kernel}
     text = json.dumps(document, separators=(",", ":"), default=_plain, allow_nan=False).encode()
     if len(text) > LARGEST_TEXT:
         raise ValueError(f"the model is larger than a model file may be, {LARGEST_TEXT:,} bytes")
@@ -96,7 +109,7 @@ def _read_text(name: str) -> bytes:
 def _model(document: dict[str, Any]) -> Model:
     """Build the model, checking all that predicting relies on."""
     stored = document["encoding"]
-    n_targets, n_columns = len(document["intercept"]), len(document["importances"])
+    n_targets, n_columns = len(document["intercept"]), operator.index(document["n_columns"])
     n_centers, width = len(document["centers"]), len(stored["source"])
     if not all(
         type(position) is int and 0 <= position < n_columns for position in stored["source"]
@@ -119,8 +132,12 @@ def _model(document: dict[str, Any]) -> Model:
         output_low=_numbers(document, "output_low", n_targets),
         output_high=_numbers(document, "output_high", n_targets),
         estimated_rmse=_numbers(document, "estimated_rmse", n_targets),
-        importances=_numbers(document, "importances", n_columns),
         n_rows=int(document["n_rows"]),
+        n_columns=n_columns,
+        kernel=Kernel.named(document["kernel"]["name"], document["kernel"]),
+        importances=None
+        if document["importances"] is None
+        else _numbers(document, "importances", n_columns),
         flat_output=bool(document["flat_output"]),
         column_names=_names(document, "column_names", n_columns),
         target_names=_names(document, "target_names", n_targets),

@@ -1,5 +1,8 @@
 """Kernels between encoded rows and centres."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
 
 from skrr.model.arrays import Floats
@@ -28,3 +31,104 @@ def gaussian(rows: Floats, centers: Floats) -> Floats:
     values = squared_distances(rows, centers)
     np.clip(values, 0, largest_exponent(values.itemsize), out=values)
     return np.exp(np.negative(values, out=values), out=values)
+
+
+def _distances(rows: Floats, centers: Floats, power: int) -> Floats:
+    """Return the sum of |row - center|^power over the coordinates, for every pair.
+
+    A kernel with a cusp would magnify the rounding errors of `squared_distances` near zero.
+    """
+    total = np.zeros((len(rows), len(centers)))
+    for row_values, center_values in zip(rows.T, centers.T, strict=True):
+        differences = np.subtract.outer(row_values, center_values)
+        total += np.abs(differences, out=differences) if power == 1 else differences**2
+    return total
+
+
+def _laplacian(rows: Floats, centers: Floats) -> Floats:
+    return np.exp(-np.minimum(_distances(rows, centers, 1), largest_exponent(8)))
+
+
+def _matern(rows: Floats, centers: Floats, nu: float) -> Floats:
+    squares = (
+        _distances(rows, centers, 2) if nu == 0.5 else np.abs(squared_distances(rows, centers))
+    )
+    r = np.minimum(np.sqrt(2 * nu * squares), largest_exponent(8))
+    return np.polyval(MATERN_POLYNOMIALS[nu], r) * np.exp(-r)
+
+
+def _polynomial(rows: Floats, centers: Floats, degree: float, coef0: float) -> Floats:
+    base = rows @ centers.T + coef0
+    power = base.copy()
+    for _ in range(int(degree) - 1):  # many times faster than `**` on negative bases
+        power *= base
+    return power
+
+
+def _sigmoid(rows: Floats, centers: Floats, coef0: float) -> Floats:
+    return np.tanh(rows @ centers.T + coef0)
+
+
+def _multiquadric(rows: Floats, centers: Floats) -> Floats:
+    return np.sqrt(1 + np.abs(squared_distances(rows, centers)))
+
+
+def _thin_plate(rows: Floats, centers: Floats) -> Floats:
+    squares = np.maximum(squared_distances(rows, centers), 1e-100)
+    return squares * np.log(squares) / 2
+
+
+MATERN_POLYNOMIALS = {0.5: [1.0], 1.5: [1.0, 1.0], 2.5: [1 / 3, 1.0, 1.0]}
+LARGEST_DEGREE = 10
+# Each kernel's function, and the names of its parameters. Widths belong to the encoding.
+NAMED_KERNELS: dict[str, tuple[Callable[..., Floats], tuple[str, ...]]] = {
+    "gaussian": (gaussian, ()),
+    "laplacian": (_laplacian, ()),
+    "matern": (_matern, ("nu",)),
+    "polynomial": (_polynomial, ("degree", "coef0")),
+    "sigmoid": (_sigmoid, ("coef0",)),
+    "multiquadric": (_multiquadric, ()),
+    "thin_plate": (_thin_plate, ()),
+}
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A named kernel with its parameters, the user's own function, or "precomputed"."""
+
+    form: str | Callable[[Floats, Floats], Floats] = "gaussian"
+    parameters: tuple[float, ...] = ()
+
+    @classmethod
+    def named(cls, name: str, options: dict[str, float]) -> "Kernel":
+        """Return a named kernel, with those of the options that it takes."""
+        if not isinstance(name, str) or name not in NAMED_KERNELS:
+            raise ValueError(f"kernel {name!r} is not one of {', '.join(NAMED_KERNELS)}")
+        taken = {key: options[key] for key in NAMED_KERNELS[name][1]}
+        if taken.get("nu", 0.5) not in MATERN_POLYNOMIALS:
+            raise ValueError(f"nu must be 0.5, 1.5 or 2.5, not {taken['nu']!r}")
+        if taken.get("degree", 1) not in range(1, LARGEST_DEGREE + 1):
+            raise ValueError(f"degree must be a whole number from 1 to {LARGEST_DEGREE}")
+        if not np.isfinite(float(taken.get("coef0", 0))):
+            raise ValueError("coef0 must be finite")
+        return cls(name, tuple(map(float, taken.values())))
+
+    @property
+    def is_named(self) -> bool:
+        return isinstance(self.form, str) and self.form in NAMED_KERNELS
+
+    def __call__(self, rows: Floats, centers: Floats) -> Floats:
+        """Return the kernel's value for every row and centre."""
+        if not len(centers):
+            return np.empty((len(rows), 0))
+        if self.form == "precomputed":  # the coordinates are the similarities to the centres
+            return rows
+        if isinstance(self.form, str):
+            return NAMED_KERNELS[self.form][0](rows, centers, *self.parameters)
+        values = np.asarray(self.form(rows, centers), dtype=np.float64)
+        if values.shape != (len(rows), len(centers)) or not np.isfinite(values).all():
+            raise ValueError(
+                "kernel(A, B) must return a finite value for each row of A and each row of B: "
+                f"shape {(len(rows), len(centers))} was expected, and it gave {values.shape}"
+            )
+        return values

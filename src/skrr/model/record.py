@@ -1,6 +1,6 @@
 """The one form that every fitted model takes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from skrr.model.inputs import (
     take_columns,
     to_numpy,
 )
-from skrr.model.kernels import gaussian
+from skrr.model.kernels import Kernel
 
 # Kernel values in one block of a prediction: few enough to stay in the processor's cache.
 _BLOCK_VALUES = 2**16
@@ -32,8 +32,10 @@ class Model:
     output_low: Floats
     output_high: Floats
     estimated_rmse: Floats
-    importances: Floats  # one for each column of the training table, used or not
-    n_rows: int
+    n_rows: int  # of the training table, as is n_columns
+    n_columns: int
+    kernel: Kernel = field(default_factory=Kernel)
+    importances: Floats | None = None  # one for each column, used or not
     flat_output: bool = False  # the target was one-dimensional, so predictions are too
     column_names: tuple[str, ...] | None = None
     target_names: tuple[str, ...] | None = None
@@ -41,11 +43,6 @@ class Model:
     @property
     def n_centers(self) -> int:
         return len(self.centers)
-
-    @property
-    def n_columns(self) -> int:
-        """The number of columns in the training table."""
-        return len(self.importances)
 
     @property
     def used_columns(self) -> list[Any]:
@@ -66,7 +63,7 @@ class Model:
         for start in range(0, len(table), step):
             values = as_floats(to_numpy(table[start : start + step])[:, positions], labels)
             require_finite(values, labels, "column", start)
-            kernel = gaussian(self.encoding.encode(values), self.centers)
+            kernel = self.kernel(self.encoding.encode(values), self.centers)
             predictions[start : start + step] = kernel @ self.weights + self.intercept
         np.clip(predictions, self.output_low, self.output_high, out=predictions)
         return predictions[:, 0] if self.flat_output else predictions

@@ -7,74 +7,72 @@ so that R itself is updated by one matrix product a panel.
 """
 
 import numpy as np
+from scipy.linalg.blas import dsyrk
 
 from skrr.model.arrays import Floats, Indices
-from skrr.solvers.linalg import cholesky, inverse_triangle, solve_factored, solve_lower
+from skrr.solvers.factors import Factoriser
+from skrr.solvers.linalg import inverse_triangle
 
-_PANEL = 128
-# Updates subtract from R. Once a diagonal entry has shrunk this much it has lost half of its
-# digits, and R is computed afresh for the columns that remain.
+_PANEL = 64
+# Deleted columns stay in R, at a cost in every update, until they are this share of it.
+_MOST_WASTE = 0.3
+# Updates subtract from R. A diagonal entry that has shrunk this much has lost half of its
+# digits, so before it can serve as a pivot, R is computed afresh for the columns that remain.
 _LARGEST_DECAY = 1e-7
 
 
-def deletion_order(hessian: Floats, cross: Floats, count: int | None = None) -> Indices:
-    """Return the first `count` columns (by default all) in the order of their deletion."""
-    count = len(hessian) if count is None else count
+def delete_columns(factorise: Factoriser, width: int, keep: int = 0) -> tuple[Indices, Floats]:
+    """Delete until `keep` of `width` columns are left. Return them in order, with their rises."""
     order: list[int] = []
-    remaining = np.arange(len(hessian))
-    stale = True
-    while len(order) < count:
-        if stale:
-            factor = cholesky(hessian[np.ix_(remaining, remaining)], overwrite=True)
-            weights = np.array(solve_factored(factor, cross[remaining]))
-            inverse = inverse_triangle(factor).T
-            inverse += np.triu(inverse, 1).T
-            least_diagonal = _LARGEST_DECAY * inverse.diagonal()
-        steps = min(_PANEL, count - len(order))
-        pivots, panel = _delete_panel(inverse, weights, least_diagonal, steps)
-        order.extend(remaining[pivots])
-        kept = np.delete(np.arange(len(remaining)), pivots)
-        remaining = remaining[kept]
-        stale = len(pivots) < steps
-        if not stale and len(order) < count:
-            panel = panel[:, kept]
-            inverse = inverse[kept][:, kept]
-            inverse -= panel.T @ panel
-            weights, least_diagonal = weights[kept], least_diagonal[kept]
-    return np.array(order, dtype=np.intp)
+    rises: list[float] = []
+    while len(order) < width - keep:
+        state = _State(factorise, np.delete(np.arange(width), order))
+        while len(order) < width - keep and (step := state.delete()):
+            order.append(step[0])
+            rises.append(step[1])
+    return np.array(order, dtype=np.intp), np.array(rises)
 
 
-def loss_shares(hessian: Floats, cross: Floats, order: Indices) -> Floats:
-    """Return how much each step of a complete deletion raises each target's loss.
+class _State:
+    """R and w as deletion goes on. R is `inverse` less the square of the panel's filled rows."""
 
-    In the reverse order, the leading blocks of one Cholesky factor belong to the models of
-    every size.
-    """
-    survivors = order[::-1]
-    factor = cholesky(hessian[np.ix_(survivors, survivors)], overwrite=True)
-    return solve_lower(factor, cross[survivors])[::-1] ** 2
+    def __init__(self, factorise: Factoriser, columns: Indices) -> None:
+        factor = factorise(columns)
+        self.columns = columns
+        self.weights = np.array(factor.weights().T)  # a deleted column's are infinite
+        self.inverse = inverse_triangle(factor.lower, overwrite=True)  # the lower triangle only
+        self.diagonal = self.inverse.diagonal().copy()
+        self.least_diagonal = _LARGEST_DECAY * self.diagonal
+        self.panel, self.filled = np.empty((_PANEL, len(columns))), 0
 
-
-def _delete_panel(
-    inverse: Floats, weights: Floats, least_diagonal: Floats, steps: int
-) -> tuple[list[int], Floats]:
-    """Delete up to `steps` columns, updating `weights` in place and leaving `inverse` alone.
-
-    Return the columns and the factor whose square is the update that `inverse` is owed.
-    """
-    diagonal = inverse.diagonal().copy()
-    deleted = np.zeros(len(inverse))
-    panel = np.empty((steps, len(inverse)))
-    pivots: list[int] = []
-    for step in range(steps):
-        rises = np.einsum("kt,kt->k", weights, weights) / diagonal + deleted
+    def delete(self) -> tuple[int, float] | None:
+        """Delete the cheapest column; return it and its rise, or None if R has worn out."""
+        if self.filled == _PANEL:
+            self._apply_panel()
+        weights, diagonal, filled = self.weights, self.diagonal, self.panel[: self.filled]
+        rises = weights[0] ** 2 if len(weights) == 1 else np.einsum("tk,tk->k", weights, weights)
+        # For a decayed entry this is a lower bound on the rise, so the least is still found.
+        rises /= np.maximum(diagonal, self.least_diagonal)
         pivot = int(rises.argmin())
-        root = np.sqrt(diagonal[pivot])
-        update = panel[step] = (inverse[pivot] - panel[:step, pivot] @ panel[:step]) / root
-        weights -= update[:, None] * (weights[pivot] / root)
+        if diagonal[pivot] < self.least_diagonal[pivot]:
+            return None
+        update, scale = self.panel[self.filled], float(diagonal[pivot]) ** -0.5
+        update[:pivot], update[pivot:] = self.inverse[pivot, :pivot], self.inverse[pivot:, pivot]
+        update -= filled[:, pivot] @ filled
+        update *= scale
+        for target in weights:
+            target -= (scale * target[pivot]) * update
+            target[pivot] = np.inf
         diagonal -= update * update
-        deleted[pivot] = diagonal[pivot] = np.inf
-        pivots.append(pivot)
-        if (diagonal <= least_diagonal).any():
-            break
-    return pivots, panel[: len(pivots)]
+        self.filled += 1
+        return self.columns[pivot], rises[pivot]
+
+    def _apply_panel(self) -> None:
+        alive = np.flatnonzero(np.isfinite(self.weights[0]))
+        if len(alive) < (1 - _MOST_WASTE) * len(self.columns):
+            self.inverse = self.inverse.T.take(alive, axis=0).take(alive, axis=1).T
+            self.panel, self.weights = self.panel.take(alive, 1), self.weights.take(alive, 1)
+            self.columns, self.diagonal = self.columns[alive], self.diagonal[alive]
+            self.least_diagonal = self.least_diagonal[alive]
+        self.inverse = dsyrk(-1, self.panel.T, beta=1, c=self.inverse, lower=1, overwrite_c=1)
+        self.filled = 0

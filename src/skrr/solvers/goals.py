@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -23,6 +24,8 @@ _IMITATION_PENALTY, _HELD_OUT_PENALTY = 0.03, 0.3
 _NEGLIGIBLE_ERROR = 1e-5
 _SINGLE_PRECISION_ERROR = 1e-3
 _CHECKING_POINTS, _MOST_HELD_OUT = 500, 5000
+
+Points: TypeAlias = tuple[Floats, Floats]  # inputs and targets
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,14 @@ class Goal:
     def squared_errors(self, checked: Floats) -> Floats:
         """Turn errors on `check` into those expected of the standardised targets on new rows."""
         return self.unseen_error + self.unit * checked
+
+
+class _Agreement(Goal):
+    """A goal whose tolerance is the user's, and so is the same at every size."""
+
+    def limit(self, best: float, size: int) -> float:
+        # The margin is for dropping idle columns, which may add a little to the error.
+        return best * (1 + _IMITATION_TOLERANCE) if best else 0.98 * _IMITATION_TOLERANCE
 
 
 def imitate(
@@ -97,6 +108,30 @@ def hold_out(dense: DenseModel, sample: Sample, points: Floats, rng: np.random.G
         penalty=_HELD_OUT_PENALTY * float(unit.min()),
         candidates=lambda count: points[spread_out(distances, pull, count, rng)],
         imitates=False,
+    )
+
+
+def agree(
+    dense: DenseModel, fitted: Points, checked: Points, tolerance: float, rng: np.random.Generator
+) -> Goal:
+    """Fit another model's answers, to within an RMSE of `tolerance` at the checking points."""
+    points, targets = (np.vstack(pair) for pair in zip(fitted, checked, strict=True))
+    # This unit makes the tolerance as large as when imitating, which the search's steps suit.
+    unit = np.full(targets.shape[1], tolerance**2 / _IMITATION_TOLERANCE)
+    distances = pairwise_distances(dense.points)
+    select = _selector(points, targets, np.ones(len(points)), unit)
+    rows = select(slice(len(fitted[0])))
+    return _Agreement(
+        rows=rows,
+        check=select(slice(len(fitted[0]), None)),
+        all_rows=rows,
+        unit=unit,
+        unseen_error=0 * unit,
+        penalty=_IMITATION_PENALTY * float(unit[0]),
+        candidates=lambda count: dense.points[
+            spread_out(distances, dense.sample.weights, count, rng)
+        ],
+        imitates=True,
     )
 
 

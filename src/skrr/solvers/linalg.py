@@ -15,9 +15,11 @@ def cholesky(matrix: Floats, overwrite: bool = False) -> Floats:
     return factor
 
 
-def solve_lower(factor: Floats, right: Floats) -> Floats:
-    """Solve L x = right."""
-    return get_lapack_funcs("trtrs", (factor,))(factor, right, lower=1)[0]
+def solve_lower(factor: Floats, right: Floats, transposed: bool = False) -> Floats:
+    """Solve L x = right, or L' x = right."""
+    if not len(factor):
+        return right
+    return get_lapack_funcs("trtrs", (factor,))(factor, right, lower=1, trans=transposed)[0]
 
 
 def solve_factored(factor: Floats, right: Floats) -> Floats:
@@ -27,6 +29,6 @@ def solve_factored(factor: Floats, right: Floats) -> Floats:
     return get_lapack_funcs("potrs", (factor,))(factor, right, lower=1)[0]
 
 
-def inverse_triangle(factor: Floats) -> Floats:
+def inverse_triangle(factor: Floats, overwrite: bool = False) -> Floats:
     """Return the lower triangle of (L L')^-1, with zeros above it."""
-    return get_lapack_funcs("potri", (factor,))(factor, lower=1)[0]
+    return get_lapack_funcs("potri", (factor,))(factor, lower=1, overwrite_c=overwrite)[0]

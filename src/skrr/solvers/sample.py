@@ -63,8 +63,7 @@ def merge_repeats(
     squares = weights @ (targets - means[group]) ** 2
 
     most_levels = _most_levels(distinct) if len(distinct) < len(unit) else len(unit)
-    few_settings = len(distinct) <= min(_MOST_SETTINGS, len(unit) // _LEAST_RUNS)
-    inputs_recur = few_settings and most_levels <= _MOST_LEVELS
+    inputs_recur = are_settings(distinct, len(unit))
     # Replicates speak of the noise only where inputs lie on a grid. Measured values that agree
     # to the last digit mark a copied row, and a copy of the target too proves nothing.
     on_grid = distinct.shape[1] == 1 or most_levels <= max(_MOST_LEVELS, len(distinct) // 2)
@@ -92,6 +91,12 @@ def merge_repeats(
         repeat_error=repeat_error,
         inputs_recur=inputs_recur,
     )
+
+
+def are_settings(distinct: Floats, n_rows: int) -> bool:
+    """Tell whether a table's distinct inputs are the few, repeated settings of an experiment."""
+    few = len(distinct) <= min(_MOST_SETTINGS, n_rows // _LEAST_RUNS)
+    return few and _most_levels(distinct) <= _MOST_LEVELS
 
 
 def _most_levels(unit: Floats) -> int:

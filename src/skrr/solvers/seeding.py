@@ -38,9 +38,20 @@ def near_points(
 
     Return them with the index of the point that each came from.
     """
-    reach = min(_NEIGHBOURS, len(points) - 1)
+    origins, partners = neighbour_pairs(distances, count, rng)
+    return blend(points[origins], points[partners], rng), origins
+
+
+def neighbour_pairs(
+    distances: Floats, count: int, rng: np.random.Generator
+) -> tuple[Indices, Indices]:
+    """Take the points in turn, `count` in all, and pair each with a near neighbour or itself."""
+    reach = min(_NEIGHBOURS, len(distances) - 1)
     nearest = np.argpartition(distances, reach, axis=1)[:, : reach + 1]
-    origins = np.arange(count) % len(points)
-    partners = nearest[origins, rng.integers(reach + 1, size=count)]
-    shares = rng.uniform(-_OVERSHOOT, 1 + _OVERSHOOT, (count, points.shape[1]))
-    return points[origins] + shares * (points[partners] - points[origins]), origins
+    origins = np.arange(count) % len(distances)
+    return origins, nearest[origins, rng.integers(reach + 1, size=count)]
+
+
+def blend(first: Floats, second: Floats, rng: np.random.Generator) -> Floats:
+    """Draw a point from the box that each pair of points spans, widened a little."""
+    return first + rng.uniform(-_OVERSHOOT, 1 + _OVERSHOOT, first.shape) * (second - first)

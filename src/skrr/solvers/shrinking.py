@@ -7,12 +7,14 @@ import numpy as np
 
 from skrr.model.arrays import Floats
 from skrr.rows import Rows
-from skrr.solvers.deletion import deletion_order, loss_shares
+from skrr.solvers.deletion import delete_columns
 from skrr.solvers.effects import coordinate_effects
+from skrr.solvers.factors import Factoriser, by_cholesky
 from skrr.solvers.goals import Goal
 from skrr.solvers.moving import Basis, design, move
-from skrr.solvers.ridge import RidgeSystem, mean_squared_errors, ridge_system
+from skrr.solvers.ridge import mean_squared_errors, ridge_system
 
+_DEFAULT_MOST_CENTERS = 256
 _FIRST_CANDIDATES, _LEAST_FIRST_SIZE, _MOST_FIRST_SIZE = 250, 4, 64
 # Deletion alone may raise the error by this much, in the goal's unit, for moving wins it back.
 _RECOVERABLE_ERROR = 0.15
@@ -40,11 +42,14 @@ class Rung:
         return float(self.errors.mean())
 
 
-def shrink(goal: Goal, most: int, proceed: Callable[[float], bool]) -> tuple[Rung, list[Rung]]:
+def shrink(
+    goal: Goal, most: int | None, proceed: Callable[[float], bool]
+) -> tuple[Rung, list[Rung]]:
     """Return the chosen model, and in order of size each that beats all smaller ones.
 
     `proceed` is told the share of the work that is done, and may end the search.
     """
+    most = most or _DEFAULT_MOST_CENTERS
     rungs = [_fit(goal, _first_basis(goal, most), _STEPS)]
     while _worth_growing(goal, rungs, most) and proceed(0.5 * rungs[-1].size / most):
         basis = rungs[-1].basis
@@ -113,23 +118,26 @@ def _enough_rows(goal: Goal, parameters: int | np.integer) -> Rows:
     return goal.rows.head(max(_LEAST_ROWS, _ROWS_PER_PARAMETER * int(parameters)))
 
 
-def _system(goal: Goal, basis: Basis) -> RidgeSystem:
-    return ridge_system(design(_enough_rows(goal, len(basis)), basis), goal.penalty)
+def _factoriser(goal: Goal, basis: Basis) -> Factoriser:
+    system = ridge_system(design(_enough_rows(goal, len(basis)), basis), goal.penalty)
+    return by_cholesky(system.hessian, system.cross)
 
 
 def _delete(goal: Goal, basis: Basis, size: int) -> Basis:
-    system = _system(goal, basis)
-    return basis.without(deletion_order(system.hessian, system.cross, len(basis) - size))
+    return basis.without(delete_columns(_factoriser(goal, basis), len(basis), keep=size)[0])
 
 
 def _first_basis(goal: Goal, most: int) -> Basis:
     """Delete candidates for as long as moving the rest is likely to make up for it."""
     centers = goal.candidates(_FIRST_CANDIDATES)
     basis = Basis(centers, np.ones(centers.shape[1]))
-    system = _system(goal, basis)
-    order = deletion_order(system.hessian, system.cross)
-    rises = loss_shares(system.hessian, system.cross, order).mean(axis=1)
-    needed = np.cumsum(rises) > _RECOVERABLE_ERROR * len(_enough_rows(goal, len(basis)))
+    # Noisy targets can show no gain from a few more centres and a large one from many more.
+    if not goal.imitates:
+        return _delete(goal, basis, min(_MOST_FIRST_SIZE, most, len(basis)))
+    order, rises = delete_columns(_factoriser(goal, basis), len(basis))
+    needed = np.cumsum(rises) / len(goal.unit) > _RECOVERABLE_ERROR * len(
+        _enough_rows(goal, len(basis))
+    )
     size = min(max(int(needed.sum()), _LEAST_FIRST_SIZE), _MOST_FIRST_SIZE, most, len(basis))
     return basis.without(order[: len(basis) - size])
 

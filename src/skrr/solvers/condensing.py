@@ -1,0 +1,126 @@
+"""Condense any function: ask it about typical inputs, and fit the smallest model that agrees."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skrr.model.arrays import Floats, Indices
+from skrr.solvers.assembly import Fit, assemble, fit_mean
+from skrr.solvers.columns import Columns, find_columns
+from skrr.solvers.dense import fit_dense
+from skrr.solvers.goals import agree
+from skrr.solvers.sample import merge_repeats
+from skrr.solvers.seeding import blend, neighbour_pairs, pairwise_distances
+from skrr.solvers.shrinking import shrink
+from skrr.solvers.targets import describe_targets
+
+DEFAULT_TOLERANCE = 0.06
+# A budget alone is spent on ever tighter tolerances. Starting with the tightest would take
+# away the penalty that a model too small to reach it needs.
+_TOLERANCES_FOR_A_BUDGET = (DEFAULT_TOLERANCE, 0.01, 0.001)
+_MOST_ROWS, _LEAST_POINTS, _LEAST_CHECKED, _TUNING_POINTS = 4096, 4096, 400, 600
+_LEAST_ROWS_TO_HOLD_OUT, _HELD_OUT_SHARE = 100, 0.2
+_MOST_CODES = 12
+
+
+@dataclass(frozen=True)
+class Condensed:
+    fit: Fit
+    checked: Floats  # points that were not fitted, ...
+    answers: Floats  # ... and what the function says there
+    spread: Floats  # the standard deviation of each of its outputs
+
+
+def condense_function(
+    ask: Callable[[Floats], Floats],
+    X: Floats,
+    max_centers: int | None,
+    tolerance: float | None,
+    rng: np.random.Generator,
+) -> Condensed:
+    """`ask` gives a column for each output. `tolerance` is a share of their standard deviation."""
+    rows = rng.permutation(np.unique(X, axis=0))[:_MOST_ROWS]
+    fitted, checked, real = _make_points(rows, rng)
+    points = np.vstack([fitted, checked])
+    answers = ask(points)
+    finite = np.isfinite(answers.sum(axis=1))
+    if not finite[real].all():
+        bad = points[real][np.argmin(finite[real])]
+        row = np.argmax(np.equal(X, bad).all(axis=1))
+        raise ValueError(f"the model's prediction for row {row} (from 0) of X is not finite")
+    # A made-up point may lie where the function is not defined.
+    is_checked = (np.arange(len(points)) >= len(fitted))[finite]
+    if not is_checked.any():
+        raise ValueError("the model gives no finite prediction between the rows of X")
+    typical = describe_targets(answers[real], np.ones(len(real)))
+    points, answers = points[finite], answers[finite]
+    targets = describe_targets(answers, np.ones(len(answers)))
+    targets = replace(targets, spread=np.where(typical.spread > 0, typical.spread, targets.spread))
+
+    fit = mean_fit = fit_mean(targets, np.ones(len(rows)), X.shape[1])
+    columns = find_columns(rows)
+    if max_centers != 0 and len(columns.source) and len(targets.varying):
+        unit, y = columns.to_unit(points), targets.standardise(answers)
+        sample = merge_repeats(
+            unit[~is_checked], y[~is_checked], np.ones(np.count_nonzero(~is_checked)), rng
+        )
+        sample = sample.take(slice(_TUNING_POINTS))
+        dense = fit_dense(columns, sample, np.ones(len(sample)))
+        encoded = dense.scales * columns.bend(unit, dense.bends)
+        halves = [(encoded[part], y[part]) for part in (~is_checked, is_checked)]
+        for limit in _tolerances(max_centers, tolerance):
+            goal = agree(dense, halves[0], halves[1], limit, rng)
+            search = shrink(goal, max_centers, lambda done: True)
+            found = assemble(mean_fit, search, goal, dense, columns, targets)
+            if fit is mean_fit or _error(found, targets.spread) < _error(fit, targets.spread):
+                fit = found
+            if fit.model.n_centers == max_centers or _error(fit, targets.spread) > limit:
+                break
+    return Condensed(fit, points[is_checked], answers[is_checked], targets.spread)
+
+
+def _tolerances(max_centers: int | None, tolerance: float | None) -> tuple[float, ...]:
+    if tolerance is None and max_centers is not None:
+        return _TOLERANCES_FOR_A_BUDGET
+    return (tolerance or DEFAULT_TOLERANCE,)
+
+
+def _error(fit: Fit, spread: Floats) -> float:
+    return float(np.sqrt(np.mean((fit.model.estimated_rmse[spread > 0] / spread[spread > 0]) ** 2)))
+
+
+def _make_points(rows: Floats, rng: np.random.Generator) -> tuple[Floats, Floats, Indices]:
+    """Return points to fit, points to check, and which of them all are the caller's own rows."""
+    columns = find_columns(rows)
+    held = np.zeros(len(rows), dtype=bool)
+    if len(rows) >= _LEAST_ROWS_TO_HOLD_OUT:
+        held[: int(_HELD_OUT_SHARE * len(rows))] = True
+        # The ends of each column's range are needed in the fit, unless they are too many.
+        ends = np.union1d(rows.argmin(axis=0), rows.argmax(axis=0))
+        held[ends[: len(rows) // 10]] = False
+    kept, held_out = rows[~held], rows[held]
+    fitted = _with_neighbours(kept, max(_LEAST_POINTS, 2 * len(kept)), columns, rng)
+    if len(held_out):
+        checked = _with_neighbours(held_out, _LEAST_CHECKED, columns, rng)
+    else:
+        checked = _with_neighbours(kept, len(kept) + _LEAST_CHECKED, columns, rng)[len(kept) :]
+    return fitted, checked, np.r_[: len(kept), len(fitted) : len(fitted) + len(held_out)]
+
+
+def _with_neighbours(
+    rows: Floats, total: int, columns: Columns, rng: np.random.Generator
+) -> Floats:
+    """Return the rows, then new points near them that the function can be expected to accept."""
+    if total <= len(rows):
+        return rows
+    standard = columns.bend(columns.to_unit(rows), np.zeros(len(columns.source)))
+    origins, partners = neighbour_pairs(pairwise_distances(standard), total - len(rows), rng)
+    first, second = rows[origins], rows[partners]
+    made = np.clip(blend(first, second, rng), rows.min(axis=0), rows.max(axis=0))
+    # A column with few values, each repeated, may hold codes, with nothing between them.
+    levels = np.array([len(np.unique(column)) for column in rows.T])
+    codes = levels <= min(_MOST_CODES, len(rows) // 3)
+    return np.vstack(
+        [rows, np.where(codes, np.where(rng.random(made.shape) < 0.5, first, second), made)]
+    )
