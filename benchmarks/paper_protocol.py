@@ -59,9 +59,12 @@ def _ours(estimator, **options):
     return fit
 
 
-def methods(budget):
+def methods(split, budget):
+    # One width for every run shows what choosing it from 100 noisy rows costs.
+    fixed = {"SKRR, sigma fixed at 0.283": _ours(BackwardDeletionRidge, sigma=0.283)}
     return {
         "SKRR": _ours(BackwardDeletionRidge),
+        **(fixed if split is sinc else {}),
         "KRR": _ours(BackwardDeletionRidge, epsilon=0),
         "SVR": fit_svr,
         "RVM": fit_rvm,

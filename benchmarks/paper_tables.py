@@ -29,7 +29,7 @@ def run(fit, split, seed, folder):
 def main(folder, skip_peers, jobs):
     for title, split, runs, unit, paper in EXPERIMENTS if folder else EXPERIMENTS[:1]:
         rows = []
-        for name, fit in paper_protocol.methods(int(paper["SKRR"][1] / 2)).items():
+        for name, fit in paper_protocol.methods(split, int(paper["SKRR"][1] / 2)).items():
             if skip_peers and name in ("SVR", "RVM"):
                 continue
             results = Parallel(jobs)(delayed(run)(fit, split, seed, folder) for seed in range(runs))

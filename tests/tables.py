@@ -1,8 +1,9 @@
 """Small made-up tables that the tests share."""
 
 import numpy as np
+import pytest
 
-from skrr import SparseKernelRidge
+from skrr import BackwardDeletionRidge, SparseKernelRidge
 
 NOISE = 0.1
 
@@ -20,6 +21,13 @@ def make_table(rows=200, columns=4, noise=NOISE, seed=0):
 
 def fit(X, y, sample_weight=None, **options):
     return SparseKernelRidge(**options).fit(X, y, sample_weight=sample_weight)
+
+
+def fit_published(X, y, sample_weight=None, **options):
+    return BackwardDeletionRidge(**options).fit(X, y, sample_weight=sample_weight)
+
+
+both_estimators = pytest.mark.parametrize("fit", [fit, fit_published])
 
 
 def rmse(predicted, actual):

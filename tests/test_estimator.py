@@ -1,4 +1,4 @@
-"""SparseKernelRidge as a scikit-learn estimator."""
+"""scikit-learn's protocol, and what SparseKernelRidge offers beyond it."""
 
 import pickle
 
@@ -19,12 +19,22 @@ from sklearn.utils.estimator_checks import (
 from tables import NOISE, fit, fresh_error, make_table, rmse, signal
 from threadpoolctl import threadpool_info
 
-from skrr import SparseKernelRidge
+from skrr import BackwardDeletionRidge, SparseKernelRidge
 
 NAMES = ["a", "b", "c", "d"]
 
 
-@parametrize_with_checks([SparseKernelRidge()])
+def excused_checks(estimator):
+    if getattr(estimator, "kernel", None) != "precomputed":
+        return {}
+    reason = "its matrix has the wrong width as well as a NaN, and the width is reported first"
+    return {"check_estimators_nan_inf": reason}
+
+
+@parametrize_with_checks(
+    [SparseKernelRidge(), BackwardDeletionRidge(), BackwardDeletionRidge("precomputed")],
+    expected_failed_checks=excused_checks,
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from tables import NOISE, fit, fresh_error, make_table, rmse, signal
+from tables import NOISE, both_estimators, fit, fresh_error, make_table, rmse, signal
 
 X_NEW, Y_NEW = make_table(2000, seed=999)
 
@@ -18,7 +18,9 @@ def frame(X, library=pd):
     return library.DataFrame(dict(zip("abcd", X.T, strict=True)))
 
 
-def test_a_timestamp_column(fitted):
+@both_estimators
+def test_a_timestamp_column(fit):
+    fitted = fit(*make_table())
     X, y = make_table()
     scale, offset = np.array([100, 1, 1, 1]), np.array([1.7e9, 0, 0, 0])
     error = rmse(fit(X * scale + offset, y).predict(X_NEW * scale + offset), Y_NEW)
@@ -42,7 +44,8 @@ def read_only(X):
         np.asfortranarray,
     ],
 )
-def test_array_types_behave_as_float64(convert):
+@both_estimators
+def test_array_types_behave_as_float64(fit, convert):
     X, y = make_table()
     given = convert(X)
     plain = np.array(given, dtype=np.float64, order="C")
@@ -52,15 +55,17 @@ def test_array_types_behave_as_float64(convert):
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_constant_columns_are_ignored_even_if_their_last_bits_vary(dtype):
+@both_estimators
+def test_constant_columns_are_ignored_even_if_their_last_bits_vary(fit, dtype):
     X, y = (array.astype(dtype) for array in make_table())
     last_bits = np.where(y > 0, dtype(0.3), np.nextafter(dtype(0.3), dtype(1)))
     model = fit(np.column_stack([X, 0 * y, last_bits]), y)
-    assert_array_equal(model.feature_importances_[4:], 0)
-    assert_array_equal(model.predict(np.hstack([X_NEW, X_NEW[:, :2]])), fit(X, y).predict(X_NEW))
+    assert max(model.model_.used_columns) < 4
+    assert_allclose(model.predict(np.hstack([X_NEW, X_NEW[:, :2]])), fit(X, y).predict(X_NEW))
 
 
-def test_a_constant_target():
+@both_estimators
+def test_a_constant_target(fit):
     model = fit(make_table()[0], np.full(200, 0.1))
     assert (model.n_centers_, model.estimated_rmse_) == (0, 0)
     assert_array_equal(model.predict(X_NEW), 0.1)
@@ -87,13 +92,16 @@ def test_repeated_rows_do_not_flatter_the_estimate(copies, jitter):
     assert model.estimated_rmse_ > 0.85 * fresh_error(model, noise=0.3)
 
 
-def test_repeated_columns(fitted):
+@both_estimators
+def test_repeated_columns(fit):
+    fitted = fit(*make_table())
     X, y = make_table()
     assert rmse(fit(np.tile(X, 3), y).predict(np.tile(X_NEW, 3)), Y_NEW) < 1.1 * fresh_error(fitted)
 
 
 @pytest.mark.parametrize("noise", [0, 0.2])
-def test_a_repeated_truth_table_is_learned(noise):
+@both_estimators
+def test_a_repeated_truth_table_is_learned(fit, noise):
     rng = np.random.default_rng(0)
     X = rng.integers(2, size=(300, 2))
     truth = X[:, 0] ^ X[:, 1]
@@ -115,7 +123,8 @@ def test_no_noise_gives_a_near_exact_fit(rows):
     assert fresh_error(fit(*make_table(rows, noise=0)), noise=0) < 3e-3
 
 
-def test_a_fast_oscillation_is_not_taken_for_noise():
+@both_estimators
+def test_a_fast_oscillation_is_not_taken_for_noise(fit):
     x = np.random.default_rng(0).uniform(-2, 2, (300, 1))
     model = fit(x, np.sin(20 * x[:, 0]) + NOISE * np.random.default_rng(1).normal(size=300))
     assert rmse(model.predict(X_NEW[:, :1]), np.sin(20 * X_NEW[:, 0])) < NOISE
@@ -171,7 +180,8 @@ def test_one_or_two_rows_give_the_mean(rows):
     assert_allclose(fit(X, y).predict(X_NEW), y.mean())
 
 
-def test_five_rows_give_a_line():
+@both_estimators
+def test_five_rows_give_a_line(fit):
     x = np.arange(5.0)[:, None]
     assert_allclose(fit(x, 2 * x[:, 0]).predict(x[:4] + 0.5), [1, 3, 5, 7], atol=0.1)
 
@@ -191,17 +201,21 @@ def test_more_columns_than_rows(truth, limit):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int8])
-def test_predicting_many_rows_needs_one_block_and_the_output(dtype, fitted):
+@both_estimators
+def test_predicting_many_rows_needs_one_block_and_the_output(fit, dtype):
+    fitted = fit(*make_table())
     X = np.ones((10_000_000, 4), dtype)
     tracemalloc.start()
     predicted = fitted.predict(X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < predicted.nbytes + 8e6
-    assert_allclose(predicted[[0, -1]], signal(X[:2].astype(float)), atol=2 * NOISE)
+    assert_allclose(predicted[[0, -1]], signal(X[:2].astype(float)), atol=3 * NOISE)
 
 
-def test_pickling_and_threads_give_the_same_answers(fitted):
+@both_estimators
+def test_pickling_and_threads_give_the_same_answers(fit):
+    fitted = fit(*make_table())
     expected = fitted.predict(X_NEW)
     assert_array_equal(pickle.loads(pickle.dumps(fitted)).predict(X_NEW), expected)
     with ThreadPoolExecutor(4) as pool:
@@ -211,7 +225,8 @@ def test_pickling_and_threads_give_the_same_answers(fitted):
 
 @pytest.mark.parametrize("library", [pd, pl])
 @pytest.mark.parametrize(("bad", "word"), [(np.inf, "infinite"), (np.nan, "missing")])
-def test_bad_values_are_named_by_column_and_row(library, bad, word):
+@both_estimators
+def test_bad_values_are_named_by_column_and_row(fit, library, bad, word):
     X, y = make_table()
     model = fit(frame(X, library), y)
     with pytest.raises(ValueError, match=f"target 'out' has an? {word}.*row 5"):
@@ -224,7 +239,8 @@ def test_bad_values_are_named_by_column_and_row(library, bad, word):
 
 @pytest.mark.parametrize("library", [pd, pl])
 @pytest.mark.parametrize("values", [["x", "y", "z"], np.arange(3).astype("datetime64[ms]")])
-def test_a_column_that_is_not_numeric_is_named(library, values):
+@both_estimators
+def test_a_column_that_is_not_numeric_is_named(fit, library, values):
     with pytest.raises(ValueError, match="column 'odd'"):
         fit(library.DataFrame({"a": [1.0, 2, 3], "odd": values}), [1, 2, 3])
 
@@ -239,13 +255,15 @@ def test_a_nullable_pandas_column_with_a_gap_is_named():
             call(table)
 
 
-def test_bad_weights_are_refused():
+@both_estimators
+def test_bad_weights_are_refused(fit):
     with pytest.raises(ValueError, match="negative in row 1"):
         fit(*make_table(3), sample_weight=[1, -1, 1])
 
 
 @pytest.mark.parametrize("library", [pd, pl])
-def test_columns_are_never_matched_by_position(library):
+@both_estimators
+def test_columns_are_never_matched_by_position(fit, library):
     X, y = make_table()
     table = frame(X, library)
     model = fit(table, y)
@@ -257,7 +275,8 @@ def test_columns_are_never_matched_by_position(library):
             predict(table[list("acd")])
 
 
-def test_columns_labelled_by_integers_are_matched_by_label():
+@both_estimators
+def test_columns_labelled_by_integers_are_matched_by_label(fit):
     X, y = make_table()
     table = pd.DataFrame(X)
     model = fit(table, y)

@@ -7,7 +7,7 @@ import numpy as np
 
 from skrr.model.arrays import Floats, Indices
 from skrr.solvers.leave_one_out import loo_errors, quick_loo_errors
-from skrr.solvers.sample import are_settings
+from skrr.solvers.sample import are_settings, group_means, lie_on_grid
 from skrr.solvers.seeding import pairwise_distances
 from skrr.solvers.subsets import CentredRidge, DeletionPath
 
@@ -37,6 +37,8 @@ class _Distinct:
     rows: Indices
     weights: Floats
     copies: Floats
+    targets: Floats  # the mean over each row's copies, ...
+    scatter: Floats  # ... and the mean squared error about it
 
 
 def default_sigmas(points: Floats) -> Floats:
@@ -65,13 +67,13 @@ def fit_published(
     """Fit targets in [-1, 1]. `design(sigma)` is the kernel between all rows; weights average 1."""
     distinct = _find_distinct(inputs, y, weights)
     roots = np.sqrt(distinct.weights)
-    targets = roots[:, None] * y[distinct.rows]
+    targets = roots[:, None] * distinct.targets
     # Besides the caller's penalties, a fine grid lets the error be read off at any other.
     grid, needed = _with_fine_grid(alphas)
     tables = []
     for sigma in sigmas:
         merged = _merge(design(sigma), distinct)
-        tables.append(quick_loo_errors(merged, targets, roots, grid, needed))
+        tables.append(quick_loo_errors(merged, targets, roots, grid, needed) + distinct.scatter)
         if not proceed(len(tables) / (len(sigmas) + 2)):
             break
     means = np.mean(tables, axis=2)
@@ -117,13 +119,16 @@ def _two_digits(value: float) -> float:
 
 
 def _find_distinct(inputs: Floats, y: Floats, weights: Floats) -> _Distinct:
-    """Group exact copies of a row, which must be left out together or would predict each other."""
-    _, rows, group = np.unique(
-        np.hstack([inputs, y]), axis=0, return_index=True, return_inverse=True
-    )
-    if len(rows) in (1, len(y)) or are_settings(np.unique(inputs, axis=0), len(y)):
+    """Group the copies of each row, which would predict each other unless left out together."""
+    distinct, rows, group = np.unique(inputs, axis=0, return_index=True, return_inverse=True)
+    if len(rows) == len(y) or are_settings(distinct, len(y)):
         rows = group = np.arange(len(y))
-    return _Distinct(rows, np.bincount(group, weights), np.bincount(group))
+    elif lie_on_grid(distinct):
+        whole = np.column_stack([group, y])
+        _, rows, group = np.unique(whole, axis=0, return_index=True, return_inverse=True)
+    means = group_means(group, y, weights)
+    scatter = weights @ (y - means[group]) ** 2 / len(y)
+    return _Distinct(rows, np.bincount(group, weights), np.bincount(group), means, scatter)
 
 
 def _merge(Z: Floats, distinct: _Distinct) -> Floats:

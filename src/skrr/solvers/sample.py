@@ -59,17 +59,14 @@ def merge_repeats(
     distinct, group = np.unique(unit, axis=0, return_inverse=True)
     weights = weights * (len(distinct) / weights.sum())
     totals = np.bincount(group, weights)
-    means = np.column_stack([np.bincount(group, weights * y) for y in targets.T]) / totals[:, None]
+    means = group_means(group, targets, weights)
     squares = weights @ (targets - means[group]) ** 2
 
-    most_levels = _most_levels(distinct) if len(distinct) < len(unit) else len(unit)
     inputs_recur = are_settings(distinct, len(unit))
-    # Replicates speak of the noise only where inputs lie on a grid. Measured values that agree
-    # to the last digit mark a copied row, and a copy of the target too proves nothing.
-    on_grid = distinct.shape[1] == 1 or most_levels <= max(_MOST_LEVELS, len(distinct) // 2)
+    # Off a grid, equal inputs mark a copied row; on one, a copy of the target too proves nothing.
     if inputs_recur:
         observations = len(unit)
-    elif on_grid:
+    elif len(distinct) < len(unit) and lie_on_grid(distinct):
         observations = len(np.unique(np.column_stack([group, targets]), axis=0))
     else:
         observations = len(distinct)
@@ -93,10 +90,21 @@ def merge_repeats(
     )
 
 
+def group_means(group: Indices, targets: Floats, weights: Floats) -> Floats:
+    """Return the weighted mean of each target in each group of rows."""
+    sums = np.column_stack([np.bincount(group, weights * target) for target in targets.T])
+    return sums / np.bincount(group, weights)[:, None]
+
+
 def are_settings(distinct: Floats, n_rows: int) -> bool:
     """Tell whether a table's distinct inputs are the few, repeated settings of an experiment."""
     few = len(distinct) <= min(_MOST_SETTINGS, n_rows // _LEAST_RUNS)
     return few and _most_levels(distinct) <= _MOST_LEVELS
+
+
+def lie_on_grid(distinct: Floats) -> bool:
+    """Tell whether separate observations could well have had the very same inputs."""
+    return distinct.shape[1] == 1 or _most_levels(distinct) <= max(_MOST_LEVELS, len(distinct) // 2)
 
 
 def _most_levels(unit: Floats) -> int:
