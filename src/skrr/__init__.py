@@ -6,35 +6,47 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from skrr.estimators.condensing import condense
     from skrr.estimators.deletion_ridge import BackwardDeletionRidge
+    from skrr.estimators.labels import AmbiguousTargetWarning
+    from skrr.estimators.selector import SeparabilitySelector
+    from skrr.estimators.separability import separability
     from skrr.estimators.sparse_ridge import SparseKernelRidge
     from skrr.files.model_file import ModelFileError, load, save
     from skrr.model.record import Model
+    from skrr.solvers.scatter import Separability
     from skrr.solvers.subsets import DeletionPath, backward_deletion
 
 __version__ = "0.1.0"
 __all__ = [
+    "AmbiguousTargetWarning",
     "BackwardDeletionRidge",
     "DeletionPath",
     "Model",
     "ModelFileError",
+    "Separability",
+    "SeparabilitySelector",
     "SparseKernelRidge",
     "backward_deletion",
     "condense",
     "load",
     "save",
+    "separability",
 ]
 
 # Names are imported on first use, so that loading and predicting never pay for scikit-learn.
 _HOMES = {
+    "AmbiguousTargetWarning": "skrr.estimators.labels",
     "BackwardDeletionRidge": "skrr.estimators.deletion_ridge",
     "DeletionPath": "skrr.solvers.subsets",
     "Model": "skrr.model.record",
     "ModelFileError": "skrr.files.model_file",
+    "Separability": "skrr.solvers.scatter",
+    "SeparabilitySelector": "skrr.estimators.selector",
     "SparseKernelRidge": "skrr.estimators.sparse_ridge",
     "backward_deletion": "skrr.solvers.subsets",
     "condense": "skrr.estimators.condensing",
     "load": "skrr.files.model_file",
     "save": "skrr.files.model_file",
+    "separability": "skrr.estimators.separability",
 }
 
 

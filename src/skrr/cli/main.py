@@ -9,6 +9,9 @@ from skrr import __version__
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _NEW_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
+_seed_option = click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="The random seed."
+)
 _decimal_option = click.option(
     "--decimal",
     type=click.Choice([".", ","]),
@@ -36,7 +39,7 @@ def cli() -> None:
 @click.option("-o", "--output", required=True, type=_NEW_FILE, help="The model file to write.")
 @click.option("--max-centers", type=click.IntRange(min=0), help="The most centres to use.")
 @click.option("--weight", metavar="COLUMN", help="A column of relative row weights.")
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="The random seed.")
+@_seed_option
 @_decimal_option
 def fit(
     table: Path,
@@ -93,6 +96,45 @@ def show(model: Path) -> None:
     click.echo(summary(loaded, []))
     if loaded.used_columns and loaded.importances is not None:
         click.echo("\n" + importance_table(loaded))
+
+
+@cli.command()
+@click.argument("table", type=_FILE)
+@click.option("-t", "--target", required=True, metavar="COLUMN", help="The column to explain.")
+@click.option(
+    "-k",
+    "count",
+    type=click.IntRange(min=1),
+    help="How many columns to choose; by default, those that are significant.",
+)
+@click.option(
+    "--method",
+    type=click.Choice(["auto", "backward", "forward", "individual", "weights"]),
+    default="auto",
+    help="The search.",
+)
+@click.option(
+    "--task",
+    type=click.Choice(["auto", "classification", "regression"]),
+    default="auto",
+    help="Whether the target is classes or a quantity.",
+)
+@_seed_option
+@_decimal_option
+def select(
+    table: Path,
+    target: str,
+    count: int | None,
+    method: str,
+    task: str,
+    seed: int,
+    decimal: str | None,
+) -> None:
+    """Rank the columns of a TABLE by how much they say about the target."""
+    from skrr.cli.select import select_table
+    from skrr.files.tables import read_table
+
+    click.echo(select_table(read_table(table, decimal), target, count, method, task, seed))
 
 
 @cli.command()

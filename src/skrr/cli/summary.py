@@ -15,14 +15,14 @@ def printable(name: object) -> str:
 
 def summary(model: Model, left_out: Sequence[str]) -> str:
     used = [printable(name) for name, _ in _by_importance(model)]
-    columns = f"{len(used)} of {model.n_columns}" + (f": {_listed(used)}" if used else "")
+    columns = f"{len(used)} of {model.n_columns}" + (f": {listed(used)}" if used else "")
     targets = model.target_names or [f"target {i + 1}" for i in range(len(model.intercept))]
     lines = [
         ("Rows", f"{model.n_rows:,}"),
         ("Centres", str(model.n_centers) if model.n_centers else "0 (the model is a constant)"),
         ("Kernel", str(model.kernel.form)),
         ("Columns used", columns),
-        *([("Left out", _listed(left_out))] if left_out else []),
+        *([("Left out", listed(left_out))] if left_out else []),
         ("Size", f"{len(to_bytes(model)):,} bytes"),
         *(
             ("Estimated RMSE", f"{error:.4g} on unseen rows, for {printable(name)}")
@@ -44,6 +44,6 @@ def _by_importance(model: Model) -> list[tuple[object, float]]:
     return sorted(pairs, key=lambda pair: -pair[1])
 
 
-def _listed(items: Sequence[str]) -> str:
+def listed(items: Sequence[str]) -> str:
     rest = len(items) - _MOST_LISTED
     return ", ".join(items[:_MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")

@@ -77,10 +77,7 @@ def predict(estimator: Any, X: Any) -> Floats:
     """Check X against the training table, and predict with the estimator's model."""
     check_is_fitted(estimator)
     model: Model = estimator.model_
-    names = column_names(X)
-    # scikit-learn ignores labels that are not strings, and would match such columns by position.
-    if names and model.column_names and not hasattr(estimator, "feature_names_in_"):
-        X = take_columns(X, locate_columns(model.column_names, names))
+    X = match_labels(estimator, X, model.column_names)
     require_numeric_columns(X)
     # The array is left in its own type: the model converts one block at a time.
     X = validate_data(estimator, X, reset=False, ensure_all_finite=False, dtype="numeric")
@@ -90,6 +87,14 @@ def predict(estimator: Any, X: Any) -> Floats:
     if suspect:
         require_finite(X, model.column_names or range(X.shape[1]), "column")
     return model.predict(X)
+
+
+def match_labels(estimator: Any, X: Any, fitted_names: tuple[str, ...] | None) -> Any:
+    """Order a frame as in the fit, if scikit-learn would ignore its labels for not being text."""
+    names = column_names(X)
+    if names and fitted_names and not hasattr(estimator, "feature_names_in_"):
+        return take_columns(X, locate_columns(fitted_names, names))
+    return X
 
 
 def require_numeric_columns(table: Any) -> None:

@@ -62,6 +62,16 @@ class Table:
             f"{self.path}, row {self.rows[index]}: column {self.names[position]!r} {fault}"
         )
 
+    def labels(self, position: int) -> Any:
+        """Return a column as text, in which letter case and outer spaces do not count."""
+        column = self.columns[position]
+        if column.null_count:
+            row = self.rows[np.argmax(np.asarray(column.is_null()))]
+            raise ValueError(
+                f"{self.path}, row {row}: column {self.names[position]!r} has no value"
+            )
+        return np.array([str(cell) for cell in column.to_pylist()])
+
     def _parse(self, column: Any) -> Any:
         kind = column.type
         if kind == pa.string():

@@ -4,7 +4,8 @@ import numpy as np
 
 from skrr.model.arrays import Array, Floats
 from skrr.rows import Block, Rows, beside, namespace
-from skrr.solvers.moving import Basis, floored_exp
+from skrr.solvers.exponential import bounded_exp
+from skrr.solvers.moving import Basis
 
 
 def coordinate_effects(rows: Rows, basis: Basis, weights: Floats) -> Floats:
@@ -21,12 +22,12 @@ def coordinate_effects(rows: Rows, basis: Basis, weights: Floats) -> Floats:
         on_device = beside(weights, lifted)
         # The lifted form of the exponent splits by coordinate, so a swap adds a rank-two term.
         exponent = lifted @ beside(exponents, lifted)
-        predictions = floored_exp(exponent) @ on_device
+        predictions = bounded_exp(exponent) @ on_device
         swaps = xp.roll(lifted, 1, axis=0) - lifted
         squares = []
         for index in map(int, used):
             pair = slice(index, 2 * width, width)
-            changed = floored_exp(exponent + swaps[:, pair] @ beside(exponents[pair], lifted))
+            changed = bounded_exp(exponent + swaps[:, pair] @ beside(exponents[pair], lifted))
             squares.append(xp.sum((changed @ on_device - predictions) ** 2, axis=0))
         return xp.stack(squares), xp.sum(xp.exp(2 * lifted[:, -1]))
 

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from skrr.model.arrays import Array, Floats, Indices
-from skrr.model.kernels import largest_exponent
 from skrr.rows import Block, Rows, beside, namespace
+from skrr.solvers.exponential import bounded_exp
 from skrr.solvers.ridge import residuals, ridge_system
 
 _LONGEST_MOVE, _LONGEST_STRETCH = 10.0, 3.0  # in kernel widths; in log scale
@@ -59,12 +59,6 @@ def lift(rows: Rows, single: bool) -> Rows:
         return xp.astype(xp.concat(parts, axis=1), dtype), targets * xp.sqrt(weights)
 
     return rows.map(lifted)
-
-
-def floored_exp(exponent: Array) -> Array:
-    xp = namespace(exponent)
-    floor = -largest_exponent(4 if exponent.dtype == xp.float32 else 8)
-    return xp.exp(xp.clip(exponent, floor, -floor))
 
 
 def design(rows: Rows, basis: Basis) -> Rows:
@@ -134,6 +128,6 @@ def move(rows: Rows, basis: Basis, penalty: float, steps: int) -> Basis:
 
 def _design_block(lifted: Array, targets: Array, exponents: Floats) -> Block:
     xp = namespace(lifted)
-    kernel = floored_exp(lifted @ beside(exponents, lifted))
+    kernel = bounded_exp(lifted @ beside(exponents, lifted))
     # Neighbouring kernels are nearly parallel, so their products need double precision.
     return xp.astype(kernel, xp.float64, copy=False), targets, kernel, lifted

@@ -1,0 +1,167 @@
+"""The feature selector."""
+
+import warnings
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.callback import CallbackSupportMixin, with_callbacks
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags, check_random_state, check_scalar
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skrr.estimators.labels import read_target
+from skrr.estimators.progress import Progress
+from skrr.estimators.threads import one_blas_thread
+from skrr.estimators.validation import match_labels, require_numeric_columns
+from skrr.model.arrays import Floats
+from skrr.model.inputs import column_names, require_finite
+from skrr.solvers.selection.select import METHODS, select_columns
+
+MOST_CELLS = 500_000_000
+_LEAST_ROWS = 4
+
+
+class SeparabilitySelector(CallbackSupportMixin, SelectorMixin, BaseEstimator):
+    """Select columns by kernel class separability, those that matter only together included.
+
+    Only the order of the values in each column counts, so nothing needs scaling.
+
+    Parameters
+    ----------
+    n_features_to_select : int, default=None
+        How many columns to keep. None keeps those that are significant at the level `alpha`.
+    method : {"auto", "backward", "forward", "individual", "weights"}, default="auto"
+        The search. "auto" is "backward", the only one that reliably finds pure interactions.
+    task : {"auto", "classification", "regression"}, default="auto"
+        Whether the target is classes or a quantity. "auto" warns where that is not plain.
+    alpha : float, default=0.05
+        With no count given, the chance of selecting anything from pure noise.
+    regularization : float, default=0.5
+        For "weights": the paper's lambda, from 0 up to 1, which holds the weights together.
+    random_state : int, RandomState instance or None, default=0
+        For the permutations that decide the count. The ranking does not depend on it.
+
+    Attributes
+    ----------
+    ranking_ : ndarray of int
+        Each column's place, from 1 for the best.
+    scores_ : ndarray of float
+        Higher is better, and never rises along the ranking.
+    n_features_ : int
+        The number of columns selected.
+    task_ : str
+        "classification" or "regression".
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+    """
+
+    def __init__(
+        self,
+        n_features_to_select: int | None = None,
+        method: str = "auto",
+        *,
+        task: str = "auto",
+        alpha: float = 0.05,
+        regularization: float = 0.5,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_features_to_select = n_features_to_select
+        self.method = method
+        self.task = task
+        self.alpha = alpha
+        self.regularization = regularization
+        self.random_state = random_state
+
+    @with_callbacks
+    def fit(self, X: Any, y: Any) -> Self:
+        """Rank the columns of an array, a data frame or a sparse matrix."""
+        self._check_parameters()
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        table = self._check_table(X, y)
+        target, classes = read_target(y, self.task)
+        if len(target) != table.shape[0]:
+            raise ValueError(f"X has {table.shape[0]} rows but y has {len(target)}")
+        count = self.n_features_to_select
+        if count and count > table.shape[1]:
+            warnings.warn(
+                f"{count} columns were asked for, and all {table.shape[1]} are kept",
+                stacklevel=3,
+            )
+            count = table.shape[1]
+
+        progress = Progress(self, X, y)
+        with one_blas_thread():
+            found = select_columns(
+                table,
+                target,
+                classes,
+                count,
+                self.method,
+                self.regularization,
+                self.alpha,
+                rng,
+                progress.proceed,
+            )
+        self.ranking_ = 1 + np.argsort(found.order)
+        self.scores_, self.n_features_ = found.scores, found.count
+        self.task_ = "classification" if classes else "regression"
+        self._column_names = column_names(X)
+        progress.finish()
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Return the selected columns, in the table's own order."""
+        check_is_fitted(self)
+        return super().transform(match_labels(self, X, self._column_names))
+
+    def _get_support_mask(self) -> Floats:
+        check_is_fitted(self)
+        return self.ranking_ <= self.n_features_
+
+    def _check_parameters(self) -> None:
+        if self.n_features_to_select is not None:
+            check_scalar(self.n_features_to_select, "n_features_to_select", Integral, min_val=1)
+        if self.method not in METHODS:
+            raise ValueError(f"method must be one of {', '.join(METHODS)}, not {self.method!r}")
+        if not (isinstance(self.alpha, Real) and 0.001 <= self.alpha <= 0.2):
+            raise ValueError(f"alpha must be from 0.001 to 0.2, not {self.alpha!r}")
+        if not (isinstance(self.regularization, Real) and 0 <= self.regularization < 1):
+            raise ValueError(f"regularization must be from 0 up to 1, not {self.regularization!r}")
+
+    def _check_table(self, X: Any, y: Any) -> Any:
+        if y is None:
+            raise ValueError(
+                "SeparabilitySelector requires y to be passed, but the target y is None"
+            )
+        if np.prod(getattr(X, "shape", 0), dtype=float) > MOST_CELLS:
+            raise ValueError(
+                f"X has shape {X.shape}, and the limit is {MOST_CELLS:,} cells, zeros included"
+            )
+        require_numeric_columns(X)
+        table = validate_data(
+            self,
+            X,
+            accept_sparse="csc",
+            dtype=[np.float64, np.float32],
+            ensure_all_finite=False,
+            ensure_min_samples=_LEAST_ROWS,
+        )
+        labels = column_names(X) or range(table.shape[1])
+        if not sparse.issparse(table):
+            require_finite(table, labels, "column")
+        elif not (finite := np.isfinite(table.data)).all():
+            column = int(np.searchsorted(table.indptr, finite.argmin(), side="right")) - 1
+            require_finite(table[:, [column]].toarray(), [labels[column]], "column")
+        return table
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "ranking_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

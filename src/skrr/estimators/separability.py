@@ -1,0 +1,77 @@
+"""`separability`: check the arguments, and measure the classes."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_array
+
+from skrr.estimators.labels import number_classes
+from skrr.estimators.validation import require_numeric_columns
+from skrr.model.arrays import Floats
+from skrr.model.inputs import column_names, require_finite
+from skrr.model.kernels import Kernel
+from skrr.solvers.scatter import Separability, best_gamma, measure
+
+_KERNELS = ("gaussian", "laplacian", "matern")
+
+
+def separability(
+    X: Any, y: Any, gamma: Any = None, *, kernel: Any = "gaussian", nu: float = 2.5
+) -> Separability:
+    """Measure how far apart classes lie in a kernel's feature space (Wang, 2008).
+
+    Parameters
+    ----------
+    X : array or data frame, used as it is, without scaling
+    y : class labels
+    gamma : float, one float for each column, or None
+        The Gaussian kernel is exp(-sum of gamma_j (x_j - x'_j)^2). None finds the shared value
+        that maximises the criterion without its diagonal, which is a good `gamma` for an SVC.
+    kernel : "gaussian", "laplacian", "matern" or callable
+        The Laplacian is exp(-sum of gamma_j |x_j - x'_j|). The other two act on columns
+        multiplied by the root of gamma. A callable takes two matrices of rows, and must be a
+        positive semi-definite kernel that gives 1 for a row with itself.
+    nu : {0.5, 1.5, 2.5}
+        The smoothness of the Matern kernel.
+    """
+    require_numeric_columns(X)
+    rows = check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X")
+    require_finite(rows, column_names(X) or range(rows.shape[1]), "column")
+    labels = number_classes(y)
+    if len(labels) != len(rows):
+        raise ValueError(f"X has {len(rows)} rows but y has {len(labels)}")
+    if callable(kernel):
+        function = Kernel(kernel)
+    elif kernel in _KERNELS:
+        # These depend on differences only, and centred rows keep more of their digits.
+        function, rows = Kernel.named(kernel, {"nu": nu}), rows - np.median(rows, axis=0)
+    else:
+        raise ValueError(
+            f"kernel must be a callable or one of {', '.join(_KERNELS)}, not {kernel!r}"
+        )
+    power = 1.0 if kernel == "laplacian" else 0.5
+
+    def weighted(first: Floats, second: Floats, weights: Floats) -> Floats:
+        tile = function(first * weights**power, second * weights**power)
+        if (
+            callable(kernel)
+            and np.shares_memory(first, second)
+            and not np.allclose(tile.diagonal(), 1)
+        ):
+            raise ValueError("the kernel must give 1 for a row with itself")
+        return tile
+
+    if gamma is None:
+        if labels.max() + 1 == len(labels):
+            raise ValueError("every class has only one row, so no gamma is better than another")
+        distance = float(np.sum((2 * rows.var(axis=0)) ** (0.5 / power)))
+        gamma = best_gamma(rows, labels, weighted, 1 / distance if distance else 1.0)
+    return measure(rows, labels, _check_gamma(gamma, rows.shape[1]), weighted)
+
+
+def _check_gamma(gamma: Any, width: int) -> float | Floats:
+    values = np.asarray(gamma)
+    numeric = values.dtype.kind in "fiu" and values.shape in ((), (width,))
+    if not numeric or not (np.isfinite(values) & (values >= 0)).all():
+        raise ValueError(f"gamma must be None, or 1 or {width} finite numbers, none negative")
+    return values.astype(np.float64) if values.ndim else float(values)

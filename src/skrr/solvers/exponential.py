@@ -1,0 +1,12 @@
+"""The exponential of a block's kernel exponents, on any device."""
+
+from skrr.model.arrays import Array
+from skrr.model.kernels import largest_exponent
+from skrr.rows import namespace
+
+
+def bounded_exp(exponent: Array) -> Array:
+    """Return exp(exponent), held clear of both subnormal numbers and overflow."""
+    xp = namespace(exponent)
+    limit = largest_exponent(4 if exponent.dtype == xp.float32 else 8)
+    return xp.exp(xp.clip(exponent, -limit, limit))

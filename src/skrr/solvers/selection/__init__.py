@@ -1,0 +1,1 @@
+"""Feature selection by kernel class separability. Start at `select.py`."""

@@ -1,0 +1,86 @@
+"""Backward elimination by the gradient of the criterion."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from skrr.model.arrays import Floats, Indices
+from skrr.solvers.selection.pairs import marginal_scores, neighbour_scores
+from skrr.solvers.selection.ranking import MOST_COMPARED, Ranking, find_copies, squared_correlations
+from skrr.solvers.selection.ranks import Ranked
+
+_DROPPED_SHARE = 0.2
+# With this few columns left, each has its U-shaped wave in the kernel too.
+_FEW_COLUMNS = 12
+CURVE_WEIGHT, _LEVELS_WEIGHT = 0.25, 0.4
+# Columns that led the last round weigh more in the next, so that partners lift each other.
+_REINFORCEMENT = 0.25
+_MOST_LEADERS, _EXPLAINED_SHARE = 10, 0.1
+_CROWDED_COLUMNS, _CROWDING = 100, 0.25
+
+
+def eliminate(table: Ranked, report: Callable[[float], object]) -> Ranking:
+    """Drop the weakest fifth of the columns, again and again.
+
+    A column's score is the highest gradient at which it, or any weaker column, was dropped.
+    """
+    alive, scores = np.arange(table.width), np.zeros(table.width)
+    curves = marginal_scores(table.waves[1].T, table.target)
+    dropped, dropped_scores = [], []
+    copies: dict[int, int] | None = None
+    while len(alive):
+        scores = _round(table, alive, scores, curves)
+        order = np.argsort(scores, kind="stable")
+        alive, scores = alive[order], scores[order]
+        if copies is None and len(alive) <= MOST_COMPARED:
+            copies = find_copies(table, alive[::-1])
+            distinct = ~np.isin(alive, list(copies))
+            alive, scores = alive[distinct], scores[distinct]
+        count = max(1, int(_DROPPED_SHARE * len(alive))) if len(alive) > 2 else 2
+        dropped.append(alive[:count])
+        dropped_scores.append(scores[:count])
+        alive, scores = alive[count:], scores[count:]
+        report(1 - np.log1p(len(alive)) / np.log1p(table.width))
+    order = np.concatenate(dropped)[::-1]
+    scores = np.maximum.accumulate(np.concatenate(dropped_scores))[::-1]
+
+    # A column that the clear leaders explain adds little to them, but is of more use than noise.
+    above_noise = 2 + np.sqrt(2 * np.log(table.width))
+    if len(leaders := order[scores > above_noise][:_MOST_LEADERS]):
+        scores[(scores < above_noise) & _explained_by(table, leaders)[order]] = above_noise
+    places = np.argsort(-scores, kind="stable")
+    return Ranking(order[places], scores[places], copies or {}, above_noise)
+
+
+def _explained_by(table: Ranked, leaders: Indices) -> Floats:
+    """Tell for each column whether the leaders explain much more of it than chance would."""
+    waves = table.waves[0]
+    basis = np.linalg.qr(waves[leaders].T)[0]
+    shares = np.sum((waves @ basis) ** 2, axis=1) / np.vecdot(waves, waves)
+    chance = 2 * (len(leaders) + 2 * np.log(table.width)) / len(basis)
+    return shares > _EXPLAINED_SHARE + chance
+
+
+def _round(table: Ranked, alive: Indices, before: Floats, curves: Floats) -> Floats:
+    few = len(alive) <= _FEW_COLUMNS
+    curved = np.flatnonzero(table.few_levels[alive] | few)
+    owners = np.r_[: len(alive), curved]
+    probes = table.waves[0][alive]
+    if len(curved):
+        weights = np.where(table.few_levels[alive[curved]], _LEVELS_WEIGHT, CURVE_WEIGHT)
+        second = table.waves[1][alive[curved]] * np.sqrt(weights, dtype=np.float32)[:, None]
+        probes = np.vstack([probes, second])
+    points = probes
+    if not few and before.std() > 0:
+        leads = np.clip((before - before.mean()) / before.std(), -3, 3)
+        points = probes * np.exp(_REINFORCEMENT * leads / 2, dtype=np.float32)[owners, None]
+
+    scores: Floats = np.bincount(owners, neighbour_scores(points.T, probes.T, table.target)[0])
+    # A column whose wave is not in the kernel still gets credit for a U-shaped effect of its own.
+    outside = np.delete(np.arange(len(alive)), curved)
+    scores[outside] += CURVE_WEIGHT * curves[alive[outside]]
+    if len(alive) <= _CROWDED_COLUMNS:
+        chance = 3 / len(table.target)
+        crowd = np.maximum(squared_correlations(table, alive) - chance, 0).sum(axis=1)
+        scores = np.where(scores > 0, scores / np.maximum(crowd, 1) ** _CROWDING, scores)
+    return scores

@@ -1,0 +1,102 @@
+"""Sums over pairs of rows, weighted by how alike their targets are. The diagonal is left out.
+
+Many rows are paired only within blocks, which keeps the time linear in them.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from skrr.model.arrays import Array, Floats
+from skrr.rows import Block, MemoryRows, beside, namespace
+from skrr.solvers.exponential import bounded_exp
+
+_ONE_BLOCK, _BLOCK = 2500, 1024
+_PANEL = 128  # rows of a block's kernel at a time, which then stay in the processor's cache
+_OFF_DIAGONAL = 1 - np.eye(_PANEL, dtype=np.float32)
+# The kernel's exponents are scaled to this standard deviation.
+_SHARPNESS = 1.5
+
+
+def blocks(*arrays: Floats) -> MemoryRows:
+    """Return rows in blocks of nearly equal size."""
+    n = len(arrays[0])
+    count = 1 if n <= _ONE_BLOCK else -(-n // _BLOCK)
+    return MemoryRows(arrays, block_rows=-(-n // count))
+
+
+def neighbour_scores(points: Floats, probes: Floats, target: Floats) -> tuple[Floats, float]:
+    """Return how fast separability would rise with each probe's weight, and separability itself.
+
+    Both are in standard deviations of their value on noise. All arrays have a row for each row.
+    Squared distances are centred by row and column, so that no row is everyone's neighbour,
+    which leaves inner products. Each row of the kernel is scaled to sum to 1.
+    """
+    half = min(len(points) // 2, 256)
+    sample = points[:half] @ points[half : 2 * half].T
+    sharpness = _SHARPNESS / max(float(np.sqrt(np.mean(sample * sample))), 0.1)
+
+    def sums(points: Array, probes: Array, target: Array) -> Block:
+        xp = namespace(points)
+        extended = xp.concat([target, xp.ones_like(target[:, :1])], axis=1)
+        totals = []
+        for rows, kernel in _panels(points * sharpness, points):
+            own, products = target[rows, :], kernel @ extended
+            mass = products[:, -1:] + 1e-30
+            agreement = xp.sum(products[:, :-1] * own, axis=1, keepdims=True) / mass
+            # Rows that their neighbours already explain count for less, so that a column that
+            # adds something beats one that repeats what is known.
+            size = xp.clip(xp.sum(own * own, axis=1, keepdims=True), 0.5, None)
+            factor = bounded_exp(-agreement / size) / mass
+            kernel *= (xp.concat([own, -agreement], axis=1) * factor) @ extended.T
+            flat = xp.reshape(kernel, (-1,))
+            gradient = xp.sum((kernel @ probes) * probes[rows, :], axis=0)
+            totals.append(xp.concat([gradient, xp.stack([xp.sum(agreement), flat @ flat])]))
+        return (xp.sum(xp.stack(totals), axis=0),)
+
+    (totals,) = blocks(points, probes, target).sum(sums)
+    standard = totals[:-1] / np.sqrt(2 * totals[-1] + 1e-12)
+    return standard[:-1], float(standard[-1])
+
+
+def marginal_scores(probes: Floats, target: Floats) -> Floats:
+    """Return what `neighbour_scores` tends to with no columns in the kernel, in linear time."""
+    products = probes.T @ target
+    diagonal = np.sum(target**2, axis=1) @ (probes * probes)
+    return (np.sum(products**2, axis=1) - diagonal) / np.sqrt(2 * np.sum((target.T @ target) ** 2))
+
+
+def gaussian_sums(points: Floats, probes: Floats, target: Floats) -> tuple[float, Floats, Floats]:
+    """With M the Gaussian kernel times the targets' likeness, return means over pairs (i, k).
+
+    They are of M itself, which is the paper's criterion; of M p_i p_k for each probe p; and of
+    M p_i^2.
+    """
+
+    def sums(points: Array, probes: Array, target: Array) -> Block:
+        xp = namespace(points)
+        squares = xp.sum(points * points, axis=1, keepdims=True)
+        left = xp.concat([2 * points, -squares, xp.ones_like(squares)], axis=1)
+        right = xp.concat([points, xp.ones_like(squares), -squares], axis=1)
+        totals = []
+        for rows, kernel in _panels(left, right):
+            kernel *= target[rows, :] @ target.T
+            own, by_row = probes[rows, :], xp.sum(kernel, axis=1)
+            cross = xp.sum((kernel @ probes) * own, axis=0)
+            totals.append(xp.concat([xp.sum(by_row, keepdims=True), cross, by_row @ (own * own)]))
+        n = points.shape[0]
+        return xp.sum(xp.stack(totals), axis=0), beside(np.array(n * (n - 1.0)), points)
+
+    totals, pairs = blocks(points, probes, target).sum(sums)
+    cross, own = np.split(totals[1:] / pairs, 2)
+    return float(totals[0] / pairs), cross, own
+
+
+def _panels(left: Array, right: Array) -> Iterator[tuple[slice, Array]]:
+    """Yield some rows at a time of exp(left right'), with a diagonal of zeros."""
+    for start in range(0, left.shape[0], _PANEL):
+        rows = slice(start, min(start + _PANEL, left.shape[0]))
+        kernel = bounded_exp(left[rows, :] @ right.T)
+        size = kernel.shape[0]
+        kernel[:, rows] *= beside(_OFF_DIAGONAL[:size, :size], kernel)
+        yield rows, kernel

@@ -1,0 +1,147 @@
+"""The table as every search sees it: ranks, in an order that depends on the values alone."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skrr.model.arrays import Floats, Indices
+from skrr.solvers.columns import varies
+
+_CHUNK_CELLS = 2**20
+_MOST_LEVELS = 5
+_TARGET_WAVES = 3
+# A rare value is not scaled up further than this allows, or its few rows would rule the kernel.
+_LEAST_SPREAD = 0.4
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """The columns that vary, less exact copies. Arrays are columns by rows, in single precision."""
+
+    source: Indices  # each column's place in the table
+    original: Indices  # for each of the table's columns, itself or what it copies; -1 if constant
+    positions: Floats  # mid-ranks, from 0 to 1
+    waves: Floats  # two arrays: a monotonic function of the ranks, and a U-shaped one
+    few_levels: Floats  # true where a column has so few values that their order may mean nothing
+    target: Floats  # rows by features, whose inner products say how alike two targets are
+
+    @property
+    def width(self) -> int:
+        return len(self.source)
+
+
+def rank_table(X: Any, y: Floats, classes: bool) -> Ranked:
+    """Rank a dense or sparse table. Classes are numbered from 0."""
+    ranks, levels = _rank_columns(X)
+    target_ranks = y if classes else _mid_ranks(y[None])[0][0]
+    rows, column_keys = _canonical_order(ranks, target_ranks)
+    varying = np.flatnonzero(levels > 1)
+    _, first, group = np.unique(column_keys[varying], return_index=True, return_inverse=True)
+    source, original = varying[first], np.full(len(ranks), -1)
+    original[varying] = source[group]
+
+    positions = _to_positions(ranks[source].take(rows, axis=1))
+    target = _class_features(y[rows]) if classes else _value_features(target_ranks[rows])
+    target -= target.mean(axis=0)
+    target /= np.sqrt(np.mean(np.sum(target**2, axis=1)))
+    few_levels = (levels[source] > 2) & (levels[source] <= _MOST_LEVELS)
+    return Ranked(
+        source, original, positions, to_waves(positions), few_levels, target.astype(np.float32)
+    )
+
+
+def to_waves(positions: Floats) -> Floats:
+    """Return the first two cosine waves of the ranks, made orthonormal.
+
+    They are the leading eigenfunctions of the absolute difference between ranks, so their inner
+    products measure much what the L1 distance does, at the speed of a matrix product.
+    """
+    waves = np.empty((2, *positions.shape), np.float32)
+    first, second = waves
+    np.cos(np.float32(np.pi) * positions, out=first)
+    np.multiply(first, 2 * first, out=second)
+    waves -= waves.mean(axis=2, keepdims=True)
+    second -= first * (np.vecdot(first, second) / np.vecdot(first, first))[:, None]
+    spreads = np.sqrt(np.vecdot(waves, waves) / positions.shape[1])
+    waves /= np.maximum(spreads, _LEAST_SPREAD)[:, :, None]
+    return waves
+
+
+def _rank_columns(X: Any) -> tuple[Indices, Indices]:
+    """Return twice the mid-ranks, as columns by rows, and each column's number of values."""
+    n, width = X.shape
+    ranks, levels = np.empty((width, n), np.int32), np.empty(width, np.intp)
+    step = max(1, _CHUNK_CELLS // n)
+    for start in range(0, width, step):
+        part = slice(start, start + step)
+        chunk = X[:, part].toarray() if sparse.issparse(X) else X[:, part]
+        ranks[part], levels[part] = _mid_ranks(np.ascontiguousarray(chunk.T))
+        constant = start + np.flatnonzero(~varies(chunk))
+        ranks[constant], levels[constant] = n - 1, 1
+    return ranks, levels
+
+
+def _mid_ranks(values: Floats) -> tuple[Indices, Indices]:
+    # SciPy's rankdata gives the same in several times as long, which would double a small fit.
+    order = np.argsort(values, axis=1)
+    ordered, n = np.take_along_axis(values, order, axis=1), values.shape[1]
+    starts = np.ones(values.shape, dtype=bool)
+    starts[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    first = np.flatnonzero(starts)
+    lengths = np.diff(first, append=starts.size)
+    ranks: Indices = np.empty(values.shape, np.intp)
+    doubled = np.repeat(2 * (first % n) + lengths - 1, lengths).reshape(values.shape)
+    np.put_along_axis(ranks, order, doubled, axis=1)
+    return ranks, starts.sum(axis=1)
+
+
+def _to_positions(doubled_ranks: Indices) -> Floats:
+    return (doubled_ranks + 1).astype(np.float32) / np.float32(2 * doubled_ranks.shape[-1])
+
+
+def _canonical_order(ranks: Indices, groups: Indices) -> tuple[Indices, Floats]:
+    """Return an order of the rows, and a key for each column that only its copies share.
+
+    A search amplifies rounding, and many rows are paired only within blocks. Sorting by hashes
+    of the content shuffles the rows, and leaves no trace of how rows, columns or classes were
+    ordered. Sums of 64-bit integers are exact, whatever their order.
+    """
+    width, n = ranks.shape
+    codes = np.random.default_rng(0).integers(2**64, size=2 * n, dtype=np.uint64)
+    step = max(1, _CHUNK_CELLS // n)
+    parts = [slice(start, start + step) for start in range(0, width, step)]
+
+    def hash_rows(column_keys: Floats) -> Floats:
+        keys = _mix(sum(column_keys[part] @ codes[ranks[part]] for part in parts))
+        by_group = np.zeros(groups.max() + 1, np.uint64)
+        np.add.at(by_group, groups, keys)
+        return _mix(keys + _mix(by_group)[groups])
+
+    def hash_columns(row_keys: Floats) -> Floats:
+        return _mix(np.concatenate([codes[ranks[part]] @ row_keys for part in parts]))
+
+    # Rows with the same values in different columns are told apart once the columns are.
+    rows = np.argsort(hash_rows(hash_columns(hash_rows(np.ones(width, np.uint64)))), kind="stable")
+    place_keys = np.empty(n, np.uint64)
+    place_keys[rows] = _mix(codes[:n])
+    return rows, hash_columns(place_keys)
+
+
+def _mix(keys: Any) -> Floats:
+    keys = (keys ^ (keys >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
+    return keys ^ (keys >> np.uint64(29))
+
+
+def _class_features(labels: Indices) -> Floats:
+    """Centred, their inner products are the weights that tr(S_B) gives the kernel's entries."""
+    _, first, counts = np.unique(labels, return_index=True, return_counts=True)
+    by_appearance = np.argsort(first)
+    return (labels[:, None] == by_appearance) / np.sqrt(counts[by_appearance])
+
+
+def _value_features(doubled_ranks: Indices) -> Floats:
+    """A smooth kernel on the target's ranks takes the place of classes."""
+    frequencies = np.arange(1, _TARGET_WAVES + 1)
+    return np.cos(np.pi * np.outer(_to_positions(doubled_ranks), frequencies)) / frequencies
