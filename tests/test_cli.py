@@ -108,6 +108,8 @@ def test_a_model_fitted_on_an_array_takes_columns_in_order(run, fitted):
         ("predict model table.csv -o new", "needs exactly its 4 columns"),
         ("predict model table.csv -o model", "is an input"),
         ("show table.parquet", "not a skrr model"),
+        ("select table.csv -t site", "only 1 class"),
+        ("select table.csv -t y --task classification", "only one row"),
         ("frobnicate", "No such command"),
     ],
 )
@@ -119,6 +121,24 @@ def test_a_mistake_gets_one_line_and_changes_no_file(command, message, capfd, fi
     assert (output, errors.count("\n")) == ("", 1)
     assert message in errors
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_select_ranks_and_marks_the_chosen(run):
+    output = run("select table.csv --target y")
+    assert "regression of y" in output
+    assert sorted(re.findall(r"\* +(\w)$", output, re.MULTILINE)) == ["a", "b", "c"]
+    assert re.search(r"^ +4 +\S+ +d$", output, re.MULTILINE)
+
+
+def test_select_takes_text_classes_and_says_what_it_assumed(run):
+    TABLE.assign(site=np.where(X[:, 3] > 0, "north", "south"), y=np.arange(200) % 26).to_csv(
+        "table.csv", index=False
+    )
+    assert re.findall(r"\* +(\w)$", run("select table.csv -t site -k 1"), re.MULTILINE) == ["d"]
+    assert "taken as classes" in run("select table.csv -t y -k 1")
+    told = run("select table.csv -t y -k 1 --task regression --method forward")
+    assert "regression of y" in told
+    assert "Note" not in told
 
 
 def test_demo_matches_svr_with_far_fewer_centres(run):

@@ -39,7 +39,7 @@ class SeparabilitySelector(CallbackSupportMixin, SelectorMixin, BaseEstimator):
         Whether the target is classes or a quantity. "auto" warns where that is not plain.
     alpha : float, default=0.05
         With no count given, the chance of selecting anything from pure noise.
-    regularization : float, default=0.5
+    regularization : float, default=0.001
         For "weights": the paper's lambda, from 0 up to 1, which holds the weights together.
     random_state : int, RandomState instance or None, default=0
         For the permutations that decide the count. The ranking does not depend on it.
@@ -65,7 +65,7 @@ class SeparabilitySelector(CallbackSupportMixin, SelectorMixin, BaseEstimator):
         *,
         task: str = "auto",
         alpha: float = 0.05,
-        regularization: float = 0.5,
+        regularization: float = 0.001,
         random_state: Any = 0,
     ) -> None:
         self.n_features_to_select = n_features_to_select
