@@ -1,4 +1,8 @@
-"""Selection problems on which no default was tuned. Each gives X, y and the relevant columns."""
+"""More selection problems. Each gives X, y and the relevant columns.
+
+No default was tuned on them, except that `sphere` and `ishigami` shaped the credit for effects
+that turn.
+"""
 
 import numpy as np
 
@@ -47,7 +51,35 @@ def rare_corner(rng):
     return _shuffled(rng, X, (X[:, :3] > 0.6).all(axis=1).astype(int), 3)
 
 
-PROBLEMS = {
-    function.__name__.replace("_", "-"): function
-    for function in (sphere, multiplexer, ishigami, heavy_product, correlated_noise, rare_corner)
-}
+def ring(rng):
+    """A ring in two columns, with a tenth of the classes flipped."""
+    X = rng.uniform(-1, 1, (300, 100))
+    inside = np.abs(np.hypot(X[:, 0], X[:, 1]) - 0.75) < 0.22
+    return _shuffled(rng, X, (inside ^ (rng.random(300) < 0.1)).astype(int), 2)
+
+
+def gate(rng):
+    """One column decides which of two others the target follows."""
+    X = rng.normal(size=(250, 300))
+    y = np.where(X[:, 0] > 0, X[:, 1], -X[:, 2]) + 0.5 * rng.normal(size=250)
+    return _shuffled(rng, X, y, 3)
+
+
+def diagonal_bands(rng):
+    """Three classes take turns in bands across the sum of two columns."""
+    X = rng.random((500, 60))
+    return _shuffled(rng, X, (3 * (X[:, 0] + X[:, 1])).astype(int) % 3, 2)
+
+
+_ALL = [
+    sphere,
+    ishigami,
+    multiplexer,
+    heavy_product,
+    correlated_noise,
+    rare_corner,
+    ring,
+    gate,
+    diagonal_bands,
+]
+PROBLEMS = {function.__name__.replace("_", "-"): function for function in _ALL}

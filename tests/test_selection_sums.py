@@ -10,7 +10,7 @@ from test_solvers import differences
 
 from skrr import separability
 from skrr.rows import MemoryRows
-from skrr.solvers.selection import pairs, searches
+from skrr.solvers.selection import marginal, pairs, searches
 from skrr.solvers.selection.ranks import rank_table
 
 ROWS = 300
@@ -64,7 +64,7 @@ def test_neighbour_scores_are_the_gradient_of_the_normalised_criterion(library):
 def test_marginal_scores_are_the_limit_of_an_empty_kernel():
     probes = TABLE.waves[0].T
     limit = pairs.neighbour_scores(0 * probes, probes, TABLE.target)[0]
-    assert_allclose(pairs.marginal_scores(probes, TABLE.target), limit, rtol=0.02, atol=0.05)
+    assert_allclose(marginal.marginal_scores(probes, TABLE.target), limit, rtol=0.02, atol=0.05)
 
 
 def test_equation_17_and_its_gradient(library):

@@ -56,6 +56,12 @@ def test_pure_interactions_and_their_count(rows, columns, order, classes):
     assert chosen(X, product > 0 if classes else product) == list(range(order))
 
 
+@pytest.mark.parametrize("count", [2, None])
+def test_an_effect_that_turns_several_times(count):
+    X = np.random.default_rng(0).uniform(-np.pi, np.pi, (300, 60))
+    assert chosen(X, X[:, 0] / 3 + np.cos(2 * X[:, 1]), count) == [0, 1]
+
+
 def test_an_interaction_of_unordered_codes():
     X = np.random.default_rng(0).binomial(2, 0.5, (600, 60))
     assert chosen(X, (X[:, 0] + X[:, 1]) % 2, 2) == [0, 1]

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from skrr.model.arrays import Floats, Indices
-from skrr.solvers.selection.pairs import marginal_scores, neighbour_scores
+from skrr.solvers.selection.marginal import wave_scores
+from skrr.solvers.selection.pairs import neighbour_scores
 from skrr.solvers.selection.ranking import MOST_COMPARED, Ranking, find_copies, squared_correlations
 from skrr.solvers.selection.ranks import Ranked
 
@@ -15,6 +16,8 @@ _FEW_COLUMNS = 12
 CURVE_WEIGHT, _LEVELS_WEIGHT = 0.25, 0.4
 # Columns that led the last round weigh more in the next, so that partners lift each other.
 _REINFORCEMENT = 0.25
+# A smooth kernel can miss an effect that turns, so a clear one earns its column some credit.
+_TURNING_WEIGHT, _TURNING_NOISE = 0.25, 8.0
 _MOST_LEADERS, _EXPLAINED_SHARE = 10, 0.1
 _CROWDED_COLUMNS, _CROWDING = 100, 0.25
 
@@ -25,7 +28,7 @@ def eliminate(table: Ranked, report: Callable[[float], object]) -> Ranking:
     A column's score is the highest gradient at which it, or any weaker column, was dropped.
     """
     alive, scores = np.arange(table.width), np.zeros(table.width)
-    curves = marginal_scores(table.waves[1].T, table.target)
+    curves = wave_scores(table.positions, table.target)[1:]
     dropped, dropped_scores = [], []
     copies: dict[int, int] | None = None
     while len(alive):
@@ -76,9 +79,10 @@ def _round(table: Ranked, alive: Indices, before: Floats, curves: Floats) -> Flo
         points = probes * np.exp(_REINFORCEMENT * leads / 2, dtype=np.float32)[owners, None]
 
     scores: Floats = np.bincount(owners, neighbour_scores(points.T, probes.T, table.target)[0])
-    # A column whose wave is not in the kernel still gets credit for a U-shaped effect of its own.
+    # A column whose second wave is not in the kernel still gets credit for it, as if it were.
     outside = np.delete(np.arange(len(alive)), curved)
-    scores[outside] += CURVE_WEIGHT * curves[alive[outside]]
+    scores[outside] += CURVE_WEIGHT * curves[0, alive[outside]]
+    scores += _TURNING_WEIGHT * np.maximum(curves[:, alive].max(axis=0) - _TURNING_NOISE, 0)
     if len(alive) <= _CROWDED_COLUMNS:
         chance = 3 / len(table.target)
         crowd = np.maximum(squared_correlations(table, alive) - chance, 0).sum(axis=1)

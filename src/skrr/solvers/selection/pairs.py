@@ -59,13 +59,6 @@ def neighbour_scores(points: Floats, probes: Floats, target: Floats) -> tuple[Fl
     return standard[:-1], float(standard[-1])
 
 
-def marginal_scores(probes: Floats, target: Floats) -> Floats:
-    """Return what `neighbour_scores` tends to with no columns in the kernel, in linear time."""
-    products = probes.T @ target
-    diagonal = np.sum(target**2, axis=1) @ (probes * probes)
-    return (np.sum(products**2, axis=1) - diagonal) / np.sqrt(2 * np.sum((target.T @ target) ** 2))
-
-
 def gaussian_sums(points: Floats, probes: Floats, target: Floats) -> tuple[float, Floats, Floats]:
     """With M the Gaussian kernel times the targets' likeness, return means over pairs (i, k).
 

@@ -52,18 +52,18 @@ def rank_table(X: Any, y: Floats, classes: bool) -> Ranked:
     )
 
 
-def to_waves(positions: Floats) -> Floats:
-    """Return the first two cosine waves of the ranks, made orthonormal.
+def to_waves(positions: Floats, count: int = 2) -> Floats:
+    """Return the first cosine waves of the ranks, standardised, and orthogonal to the first.
 
     They are the leading eigenfunctions of the absolute difference between ranks, so their inner
     products measure much what the L1 distance does, at the speed of a matrix product.
     """
-    waves = np.empty((2, *positions.shape), np.float32)
-    first, second = waves
-    np.cos(np.float32(np.pi) * positions, out=first)
-    np.multiply(first, 2 * first, out=second)
+    waves = np.empty((count, *positions.shape), np.float32)
+    first = np.cos(np.float32(np.pi) * positions, out=waves[0])
+    for index in range(1, count):  # Chebyshev's recurrence
+        waves[index] = 2 * first * waves[index - 1] - (waves[index - 2] if index > 1 else 1)
     waves -= waves.mean(axis=2, keepdims=True)
-    second -= first * (np.vecdot(first, second) / np.vecdot(first, first))[:, None]
+    waves[1:] -= first * (np.vecdot(first, waves[1:]) / np.vecdot(first, first))[:, :, None]
     spreads = np.sqrt(np.vecdot(waves, waves) / positions.shape[1])
     waves /= np.maximum(spreads, _LEAST_SPREAD)[:, :, None]
     return waves
