@@ -170,6 +170,13 @@ def test_no_noise_gives_a_near_exact_fit():
     assert fresh_error(fit_published(*make_table(400, 3, noise=0)), noise=0) < 0.03
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_polynomial_kernel_with_huge_values_and_no_noise(seed):
+    x = np.exp(8 * np.random.default_rng(seed).normal(size=(7, 1)))
+    model = fit_published(x, x[:, 0], kernel="polynomial")
+    assert rmse(model.predict(x), x[:, 0]) <= x.std()
+
+
 def test_progress(capsys):
     skrr.BackwardDeletionRidge().set_callbacks(ProgressBar()).fit(X, Y)
     assert "100%" in capsys.readouterr().out

@@ -200,17 +200,17 @@ def test_more_columns_than_rows(truth, limit):
     assert model.estimated_rmse_ > 0.7 * error
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.int8])
+@pytest.mark.parametrize("form", [lambda X: X, lambda X: frame(X).astype({"b": np.float32})])
 @both_estimators
-def test_predicting_many_rows_needs_one_block_and_the_output(fit, dtype):
-    fitted = fit(*make_table())
-    X = np.ones((10_000_000, 4), dtype)
+def test_predicting_many_rows_needs_one_block_and_the_output(fit, form):
+    X, y = make_table()
+    fitted, X = fit(form(X), y), form(np.ones((10_000_000, 4), np.int8))
     tracemalloc.start()
     predicted = fitted.predict(X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < predicted.nbytes + 8e6
-    assert_allclose(predicted[[0, -1]], signal(X[:2].astype(float)), atol=3 * NOISE)
+    assert_allclose(predicted[[0, -1]], signal(np.ones((2, 4))), atol=3 * NOISE)
 
 
 @both_estimators

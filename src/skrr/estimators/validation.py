@@ -10,6 +10,7 @@ from skrr.model.arrays import Floats, Indices
 from skrr.model.inputs import (
     as_floats,
     column_names,
+    finite_blocks,
     locate_columns,
     require_finite,
     take_columns,
@@ -78,14 +79,21 @@ def predict(estimator: Any, X: Any) -> Floats:
     check_is_fitted(estimator)
     model: Model = estimator.model_
     X = match_labels(estimator, X, model.column_names)
-    require_numeric_columns(X)
-    # The array is left in its own type: the model converts one block at a time.
-    X = validate_data(estimator, X, reset=False, ensure_all_finite=False, dtype="numeric")
+    # X is left as it is, for the model converts one block at a time.
+    is_frame = column_names(X) is not None
+    X = validate_data(
+        estimator,
+        X,
+        reset=False,
+        skip_check_array=is_frame,
+        ensure_all_finite=False,
+        dtype="numeric",
+    )
     # scikit-learn asks that a bad value be refused even in a column that the model ignores.
-    with np.errstate(all="ignore"):
-        suspect = X.dtype.kind == "f" and not np.isfinite(X.sum())
-    if suspect:
-        require_finite(X, model.column_names or range(X.shape[1]), "column")
+    labels = model.column_names or range(model.n_columns)
+    if len(ignored := np.delete(np.arange(model.n_columns), model.encoding.source)):
+        for _ in finite_blocks(X, ignored, [labels[at] for at in ignored], 4096):
+            pass
     return model.predict(X)
 
 

@@ -1,12 +1,14 @@
 """Checks on the arrays and frames that users pass in. Errors name the column and the row."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from skrr.model.arrays import Floats
+
+_CHUNK_CELLS = 2**17
 
 
 def column_names(table: Any) -> tuple[str, ...] | None:
@@ -68,3 +70,22 @@ def require_finite(values: Floats, labels: Sequence[object], what: str, first_ro
     row, column = np.argwhere(~finite)[0]
     fault = "a missing value (NaN)" if np.isnan(values[row, column]) else "an infinite value"
     raise ValueError(f"{what} {labels[column]!r} has {fault} in row {first_row + row} (from 0)")
+
+
+def finite_blocks(
+    table: Any, positions: Any, labels: Sequence[object], step: int
+) -> Iterator[tuple[int, Floats]]:
+    """Yield some columns of an array or a frame as float64, `step` rows at a time."""
+    # Each slice of a frame has a fixed cost, so several steps' rows are taken at once.
+    stride = step * max(1, _CHUNK_CELLS // step // max(len(positions), 1))
+    for first in range(0, len(table), stride):
+        if isinstance(table, np.ndarray):
+            chunk = table[first : first + stride, positions]
+        elif len(positions):
+            chunk = to_numpy(take_columns(table[first : first + stride], positions))
+        else:
+            chunk = np.empty((min(stride, len(table) - first), 0))
+        values = np.ascontiguousarray(as_floats(chunk, labels))
+        require_finite(values, labels, "column", first)
+        for start in range(0, len(values), step):
+            yield first + start, values[start : start + step]

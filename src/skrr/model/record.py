@@ -8,12 +8,9 @@ import numpy as np
 from skrr.model.arrays import Floats
 from skrr.model.encoding import Encoding
 from skrr.model.inputs import (
-    as_floats,
     column_names,
+    finite_blocks,
     locate_columns,
-    require_finite,
-    take_columns,
-    to_numpy,
 )
 from skrr.model.kernels import Kernel
 
@@ -60,9 +57,7 @@ class Model:
         table, positions = self._locate(X, labels)
         predictions = np.empty((len(table), len(self.intercept)))
         step = max(64, _BLOCK_VALUES // max(self.n_centers, len(positions), 1))
-        for start in range(0, len(table), step):
-            values = as_floats(to_numpy(table[start : start + step])[:, positions], labels)
-            require_finite(values, labels, "column", start)
+        for start, values in finite_blocks(table, positions, labels, step):
             kernel = self.kernel(self.encoding.encode(values), self.centers)
             predictions[start : start + step] = kernel @ self.weights + self.intercept
         np.clip(predictions, self.output_low, self.output_high, out=predictions)
@@ -72,9 +67,7 @@ class Model:
         """Return a table that can be sliced by rows, and where in it the used columns are."""
         names = column_names(X)
         if names is not None and self.column_names is not None:
-            if not labels:
-                return np.empty((len(X), 0)), []
-            return take_columns(X, locate_columns(labels, names)), np.arange(len(labels))
+            return X, locate_columns(labels, names)
         table = np.asarray(X) if names is None else X
         if len(table.shape) != 2 or table.shape[1] != self.n_columns:
             raise ValueError(

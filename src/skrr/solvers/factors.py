@@ -61,6 +61,7 @@ def by_qr(design: Floats, targets: Floats, penalty: float) -> Factoriser:
         extra = np.diag(np.r_[np.full(size, np.sqrt(penalty)), np.zeros(targets.shape[1])])
         upper = dtpqrt(0, min(32, len(extra)), extra.T, chosen, overwrite_a=1, overwrite_b=1)[0]
         dependent = np.abs(upper.diagonal()[:size]) <= 1e-13 * lengths[columns]
+        dependent &= np.sqrt(penalty) <= 1e-15 * lengths[columns]
         if dependent.any():
             raise ValueError(
                 f"column {columns[dependent.argmax()]} is constant or a combination of others, "

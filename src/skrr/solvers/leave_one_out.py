@@ -31,7 +31,7 @@ def loo_errors(Z: Floats, y: Floats, roots: Floats, alphas: Floats) -> Floats:
         return U @ (shrinkage * rotated[:, None]) + off
 
     squares, m_roots = U * U, times_m(roots)
-    pull = m_roots / (roots @ m_roots)
+    pull = m_roots / np.maximum(roots @ m_roots, 1e-100)
     diagonal = squares @ shrinkage - pull * m_roots
     if thin:
         diagonal += 1 - squares.sum(axis=1, keepdims=True)

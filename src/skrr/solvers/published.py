@@ -89,6 +89,8 @@ def fit_published(
     error = errors[errors.mean(axis=1).argmin()]
 
     if epsilon > 0:  # steps 2 and 3
+        # With no noise at all, the penalty must still outweigh the kernel's rounding errors.
+        penalty = max(penalty, float(1e-14 * np.linalg.norm(Z * np.sqrt(weights)[:, None])) ** 2)
         path = DeletionPath(CentredRidge(Z, y, weights, penalty))
         # The paper's |L_opt| counts what the intercept explains too.
         explained = path.loss_increase[-1] + np.sum((weights @ y) ** 2) / len(y)
