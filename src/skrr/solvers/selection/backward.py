@@ -18,6 +18,8 @@ CURVE_WEIGHT, _LEVELS_WEIGHT = 0.25, 0.4
 _REINFORCEMENT = 0.25
 # A smooth kernel can miss an effect that turns, so a clear one earns its column some credit.
 _TURNING_WEIGHT, _TURNING_NOISE = 0.25, 8.0
+# Unless the search ends this many times above noise, its leaders get a second look.
+_DECISIVE, _RETRIED = 2.0, 2
 _MOST_LEADERS, _EXPLAINED_SHARE = 10, 0.1
 _CROWDED_COLUMNS, _CROWDING = 100, 0.25
 
@@ -27,8 +29,24 @@ def eliminate(table: Ranked, report: Callable[[float], object]) -> Ranking:
 
     A column's score is the highest gradient at which it, or any weaker column, was dropped.
     """
-    alive, scores = np.arange(table.width), np.zeros(table.width)
     curves = wave_scores(table.positions, table.target)[1:]
+    order, scores, copies = _eliminate(table, np.arange(table.width), curves, report)
+    above_noise = 2 + np.sqrt(2 * np.log(table.width))
+    if len(order) > _RETRIED and scores[1] < _DECISIVE * above_noise:
+        order, scores = _retry(table, order, scores, curves)
+
+    # A column that the clear leaders explain adds little to them, but is of more use than noise.
+    if len(leaders := order[scores > above_noise][:_MOST_LEADERS]):
+        scores[(scores < above_noise) & _explained_by(table, leaders)[order]] = above_noise
+    places = np.argsort(-scores, kind="stable")
+    return Ranking(order[places], scores[places], copies, above_noise)
+
+
+def _eliminate(
+    table: Ranked, alive: Indices, curves: Floats, report: Callable[[float], object]
+) -> tuple[Indices, Floats, dict[int, int]]:
+    """Return the columns from the last dropped to the first, their scores, and the copies."""
+    scores = np.zeros(len(alive))
     dropped, dropped_scores = [], []
     copies: dict[int, int] | None = None
     while len(alive):
@@ -44,15 +62,24 @@ def eliminate(table: Ranked, report: Callable[[float], object]) -> Ranking:
         dropped_scores.append(scores[:count])
         alive, scores = alive[count:], scores[count:]
         report(1 - np.log1p(len(alive)) / np.log1p(table.width))
-    order = np.concatenate(dropped)[::-1]
-    scores = np.maximum.accumulate(np.concatenate(dropped_scores))[::-1]
+    scores = np.maximum.accumulate(np.concatenate(dropped_scores))
+    return np.concatenate(dropped)[::-1], scores[::-1], copies or {}
 
-    # A column that the clear leaders explain adds little to them, but is of more use than noise.
-    above_noise = 2 + np.sqrt(2 * np.log(table.width))
-    if len(leaders := order[scores > above_noise][:_MOST_LEADERS]):
-        scores[(scores < above_noise) & _explained_by(table, leaders)[order]] = above_noise
-    places = np.argsort(-scores, kind="stable")
-    return Ranking(order[places], scores[places], copies or {}, above_noise)
+
+def _retry(table: Ranked, order: Indices, scores: Floats, curves: Floats) -> tuple[Indices, Floats]:
+    """Bring back each leader's best partner, which may have been dropped too early."""
+    probes, again = table.waves[0].T, list(order[:_RETRIED])
+    for leader in order[:_RETRIED]:
+        points = table.waves[:, leader].T * np.sqrt([1, CURVE_WEIGHT], dtype=np.float32)
+        gains = neighbour_scores(points, probes, table.target)[0][order[_RETRIED:]]
+        again.append(order[_RETRIED + gains.argmax()])
+    head, head_scores, _ = _eliminate(table, np.unique(again), curves, lambda done: None)
+    leaders = head[:_RETRIED]
+    if head_scores[0] <= scores[0] or set(leaders) == set(order[:_RETRIED]):
+        return order, scores
+    rest = ~np.isin(order, leaders)
+    scores = np.minimum.accumulate(np.r_[head_scores[:_RETRIED], scores[rest]])
+    return np.r_[leaders, order[rest]], scores
 
 
 def _explained_by(table: Ranked, leaders: Indices) -> Floats:
