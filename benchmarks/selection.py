@@ -10,6 +10,7 @@ import click
 import more_problems
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from protocol import geometric_mean, print_table
 from selectors_compared import SELECTORS, separability
 from sklearn.model_selection import RepeatedStratifiedKFold
@@ -57,7 +58,9 @@ def print_means(runs, figures, formats):
     table = pd.DataFrame(runs, columns=["problem", "selector", *figures])
     means = table.groupby(["problem", "selector"], sort=False).mean()
     overall = means.groupby("selector", sort=False).mean()
-    groups = [(name, means.loc[name]) for name in table["problem"].unique()] + [("Mean", overall)]
+    groups = [(name, means.loc[name]) for name in table["problem"].unique()]
+    if len(groups) > 1:
+        groups.append(("Mean", overall))
     print_table(
         [
             {"": problem} | {name: formats.format(*row) for name, row in rows.iterrows()}
@@ -102,20 +105,26 @@ def cluster_runs(make, seeds):
 def real(folder):
     """An SVC's accuracy on the top 5, 10 and 20 columns, selected inside each fold."""
 
-    def runs():
+    def folds():
         for name in REAL_SETS:
             table = pd.read_parquet(Path(folder) / "selection" / f"{name}.parquet")
             X, y = table.iloc[:, :-1].to_numpy(float), pd.factorize(table["target"])[0]
-            repeats = 4 if len(y) < 100 else 1
-            folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=repeats, random_state=0)
-            for train, test in folds.split(X, y):
-                train = np.random.default_rng(0).permutation(train)[:2500]
-                for selector, select in SELECTORS.items():
-                    heads = select(X[train], y[train], SIZES)
-                    scores = [accuracy(X, y, train, test, columns) for columns in heads]
-                    yield name, selector, np.mean(scores)
+            repeats = 2 if len(y) < 100 else 1
+            splitter = RepeatedStratifiedKFold(n_splits=5, n_repeats=repeats, random_state=0)
+            for train, test in splitter.split(X, y):
+                yield name, X, y, np.random.default_rng(0).permutation(train)[:2500], test
 
-    print_means(runs(), ["accuracy"], "{:.3f}")
+    # Nothing is timed here, so folds may share the cores.
+    runs = Parallel(-1, max_nbytes=None)(delayed(fold_runs)(*fold) for fold in folds())
+    print_means([run for fold in runs for run in fold], ["accuracy"], "{:.3f}")
+
+
+def fold_runs(name, X, y, train, test):
+    heads = {selector: select(X[train], y[train], SIZES) for selector, select in SELECTORS.items()}
+    return [
+        (name, selector, np.mean([accuracy(X, y, train, test, columns) for columns in sets]))
+        for selector, sets in heads.items()
+    ]
 
 
 @main.command()

@@ -12,6 +12,9 @@ from sklearn.feature_selection import mutual_info_classif, mutual_info_regressio
 
 import skrr
 
+# pyHSICLasso's own handling of a singular matrix uses this name, which NumPy has removed.
+np.linalg.linalg = np.linalg
+
 
 def _is_continuous(y):
     return y.dtype.kind == "f"
