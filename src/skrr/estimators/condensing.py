@@ -15,7 +15,7 @@ from skrr.estimators.threads import one_blas_thread
 from skrr.estimators.validation import require_numeric_columns
 from skrr.model.arrays import Floats
 from skrr.model.inputs import column_names, require_finite
-from skrr.solvers.condensing import DEFAULT_TOLERANCE, Condensed, condense_function
+from skrr.solvers.condensing import DEFAULT_TOLERANCE, condense_function, relative_rmse
 
 
 def condense(
@@ -64,9 +64,15 @@ def condense(
         column_names=column_names(X),
         target_names=tuple(f"original_{i}" if outputs > 1 else "original" for i in range(outputs)),
     )
-    agreement = _agreement(labelled.predict(found.checked), found)
-    small._keep(replace(found.fit, model=replace(labelled, estimated_rmse=agreement.pop("each"))))
-    small.agreement_ = agreement
+    gaps = np.abs(labelled.predict(found.checked).reshape(found.answers.shape) - found.answers)
+    rmse = np.hypot.reduce(gaps, axis=0) / np.sqrt(len(gaps))
+    small._keep(replace(found.fit, model=replace(labelled, estimated_rmse=rmse)))
+    small.agreement_ = agreement = Bunch(
+        rmse=float(np.hypot.reduce(rmse) / np.sqrt(outputs)),
+        relative_rmse=relative_rmse(rmse, found.spread),
+        max_error=float(gaps.max()),
+        n_points=len(gaps),
+    )
     wanted = tolerance or (DEFAULT_TOLERANCE if max_centers is None else np.inf)
     if agreement.relative_rmse > wanted:
         warnings.warn(
@@ -108,16 +114,3 @@ class _Original:
         if column_names(self._template) is None:
             return points.copy()
         return type(self._template)(dict(zip(self._template.columns, points.T.copy(), strict=True)))
-
-
-def _agreement(predictions: Floats, found: Condensed) -> Bunch:
-    gaps = np.abs(predictions.reshape(found.answers.shape) - found.answers)
-    each = np.hypot.reduce(gaps, axis=0) / np.sqrt(len(gaps))
-    relative = each[found.spread > 0] / found.spread[found.spread > 0]
-    return Bunch(
-        rmse=float(np.hypot.reduce(each) / np.sqrt(len(each))),
-        relative_rmse=float(np.sqrt(np.mean(relative**2))) if len(relative) else 0.0,
-        max_error=float(gaps.max()),
-        n_points=len(gaps),
-        each=each,
-    )

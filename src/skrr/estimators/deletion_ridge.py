@@ -5,12 +5,12 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.callback import CallbackSupportMixin, with_callbacks
+from sklearn.callback import with_callbacks
 from sklearn.utils import Tags
 
 from skrr.estimators import validation
 from skrr.estimators.progress import Progress
+from skrr.estimators.regressor import KernelRegressor
 from skrr.estimators.threads import one_blas_thread
 from skrr.model.arrays import Floats
 from skrr.model.kernels import Kernel
@@ -19,7 +19,7 @@ from skrr.solvers.scaled_fit import fit_scaled
 MOST_ROWS = 5000
 
 
-class BackwardDeletionRidge(CallbackSupportMixin, MultiOutputMixin, RegressorMixin, BaseEstimator):
+class BackwardDeletionRidge(KernelRegressor):
     """Sparse kernel ridge regression by backward deletion (Wang, Bo and Jiao, 2006).
 
     Each training row gives one kernel column, ridge regression fits them, and deletion removes
@@ -110,18 +110,11 @@ class BackwardDeletionRidge(CallbackSupportMixin, MultiOutputMixin, RegressorMix
         if self._precomputed:  # the columns of rows with no weight are back at prediction
             encoding = replace(model.encoding, source=table.rows[model.encoding.source])
             model = replace(model, encoding=encoding, n_columns=table.X.shape[1])
-        self.model_ = model
-        self.support_, self.n_centers_ = table.rows[fit.support], model.n_centers
+        self._keep_model(model)
+        self.support_ = table.rows[fit.support]
         self.sigma_, self.alpha_ = fit.sigma, fit.alpha
-        self.estimated_rmse_ = (
-            model.estimated_rmse[0] if model.flat_output else model.estimated_rmse
-        )
         progress.finish()
         return self
-
-    def predict(self, X: Any) -> Floats:
-        """Predict the targets, in the shape that `fit` was given them."""
-        return validation.predict(self, X)
 
     @property
     def _precomputed(self) -> bool:
@@ -143,9 +136,6 @@ class BackwardDeletionRidge(CallbackSupportMixin, MultiOutputMixin, RegressorMix
                 f"training row, not of shape {(table.n_given, table.X.shape[1])}"
             )
         return table.X[:, table.rows]
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -9,13 +9,13 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import Tags, check_random_state, check_scalar
+from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skrr.estimators.labels import read_target
 from skrr.estimators.progress import Progress
 from skrr.estimators.threads import one_blas_thread
-from skrr.estimators.validation import match_labels, require_numeric_columns
+from skrr.estimators.validation import generator, match_labels, require_numeric_columns
 from skrr.model.arrays import Floats
 from skrr.model.inputs import column_names, require_finite
 from skrr.solvers.selection.select import METHODS, select_columns
@@ -79,7 +79,7 @@ class SeparabilitySelector(CallbackSupportMixin, SelectorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Rank the columns of an array, a data frame or a sparse matrix."""
         self._check_parameters()
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        rng = generator(self.random_state)
         table = self._check_table(X, y)
         target, classes = read_target(y, self.task)
         if len(target) != table.shape[0]:

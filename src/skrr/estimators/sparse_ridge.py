@@ -5,19 +5,18 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.callback import CallbackSupportMixin, with_callbacks
-from sklearn.utils import Bunch, check_random_state, check_scalar
+from sklearn.callback import with_callbacks
+from sklearn.utils import Bunch, check_scalar
 
 from skrr.estimators import validation
 from skrr.estimators.progress import Progress
+from skrr.estimators.regressor import KernelRegressor
 from skrr.estimators.threads import one_blas_thread
-from skrr.model.arrays import Floats
 from skrr.solvers.assembly import Fit
 from skrr.solvers.regression import fit_regression
 
 
-class SparseKernelRidge(CallbackSupportMixin, MultiOutputMixin, RegressorMixin, BaseEstimator):
+class SparseKernelRidge(KernelRegressor):
     """The smallest Gaussian kernel model that predicts a table well, with nothing to tune.
 
     The fit finds a width for each column, the penalty, and the number and places of the centres.
@@ -76,24 +75,13 @@ class SparseKernelRidge(CallbackSupportMixin, MultiOutputMixin, RegressorMixin, 
         progress.finish()
         return self
 
-    def predict(self, X: Any) -> Floats:
-        """Predict the targets, in the shape that `fit` was given them."""
-        return validation.predict(self, X)
-
     def _check_parameters(self) -> np.random.Generator:
         if self.max_centers is not None:
             check_scalar(self.max_centers, "max_centers", Integral, min_val=0)
-        return np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        return validation.generator(self.random_state)
 
     def _keep(self, fit: Fit) -> None:
-        self.model_ = model = fit.model
-        self.n_centers_ = model.n_centers
-        self.feature_importances_ = model.importances
-        self.estimated_rmse_ = (
-            model.estimated_rmse[0] if model.flat_output else model.estimated_rmse
-        )
+        self._keep_model(fit.model)
+        self.feature_importances_ = fit.model.importances
         rmse = np.hypot.reduce(fit.errors, axis=1) / np.sqrt(fit.errors.shape[1])
         self.path_ = Bunch(n_centers=fit.sizes, rmse=rmse)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, check_random_state, validate_data
 
 from skrr.model.arrays import Floats, Indices
 from skrr.model.inputs import (
@@ -95,6 +95,11 @@ def predict(estimator: Any, X: Any) -> Floats:
         for _ in finite_blocks(X, ignored, [labels[at] for at in ignored], 4096):
             pass
     return model.predict(X)
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """Turn scikit-learn's `random_state` into the generator that solvers take."""
+    return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
 
 
 def match_labels(estimator: Any, X: Any, fitted_names: tuple[str, ...] | None) -> Any:

@@ -60,7 +60,7 @@ def _matern(rows: Floats, centers: Floats, nu: float) -> Floats:
 def _polynomial(rows: Floats, centers: Floats, degree: float, coef0: float) -> Floats:
     base = rows @ centers.T + coef0
     power = base.copy()
-    for _ in range(int(degree) - 1):  # many times faster than `**` on negative bases
+    for _ in range(int(degree) - 1):
         power *= base
     return power
 

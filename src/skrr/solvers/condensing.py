@@ -69,13 +69,15 @@ def condense_function(
         dense = fit_dense(columns, sample, np.ones(len(sample)))
         encoded = dense.scales * columns.bend(unit, dense.bends)
         halves = [(encoded[part], y[part]) for part in (~is_checked, is_checked)]
+        least_error = np.inf
         for limit in _tolerances(max_centers, tolerance):
             goal = agree(dense, halves[0], halves[1], limit, rng)
             search = shrink(goal, max_centers, lambda done: True)
             found = assemble(mean_fit, search, goal, dense, columns, targets)
-            if fit is mean_fit or _error(found, targets.spread) < _error(fit, targets.spread):
-                fit = found
-            if fit.model.n_centers == max_centers or _error(fit, targets.spread) > limit:
+            error = relative_rmse(found.model.estimated_rmse, targets.spread)
+            if fit is mean_fit or error < least_error:
+                fit, least_error = found, error
+            if fit.model.n_centers == max_centers or least_error > limit:
                 break
     return Condensed(fit, points[is_checked], answers[is_checked], targets.spread)
 
@@ -86,8 +88,10 @@ def _tolerances(max_centers: int | None, tolerance: float | None) -> tuple[float
     return (tolerance or DEFAULT_TOLERANCE,)
 
 
-def _error(fit: Fit, spread: Floats) -> float:
-    return float(np.sqrt(np.mean((fit.model.estimated_rmse[spread > 0] / spread[spread > 0]) ** 2)))
+def relative_rmse(rmse: Floats, spread: Floats) -> float:
+    """Return the root mean square, over the outputs that vary, of each RMSE over its spread."""
+    shares = rmse[spread > 0] / spread[spread > 0]
+    return float(np.sqrt(np.mean(shares**2))) if len(shares) else 0.0
 
 
 def _make_points(rows: Floats, rng: np.random.Generator) -> tuple[Floats, Floats, Indices]:

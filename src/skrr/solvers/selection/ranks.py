@@ -84,7 +84,7 @@ def _rank_columns(X: Any) -> tuple[Indices, Indices]:
 
 
 def _mid_ranks(values: Floats) -> tuple[Indices, Indices]:
-    # SciPy's rankdata gives the same in several times as long, which would double a small fit.
+    """Return twice the mid-ranks of each row, as integers to hash, and its number of values."""
     order = np.argsort(values, axis=1)
     ordered, n = np.take_along_axis(values, order, axis=1), values.shape[1]
     starts = np.ones(values.shape, dtype=bool)
