@@ -5,7 +5,7 @@ os.environ.setdefault("SCIPY_ARRAY_API", "1")
 
 import pytest
 from hypothesis import settings
-from tables import fit, make_table
+from tables import classify, fit, make_classes, make_table
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=12, database=None)
 settings.load_profile("seeded")
@@ -15,3 +15,9 @@ settings.load_profile("seeded")
 def fitted():
     """The default fit of `make_table()`. Tests must not change it."""
     return fit(*make_table())
+
+
+@pytest.fixture(scope="session")
+def classifier():
+    """The default fit of `make_classes()`. Tests must not change it."""
+    return classify(*make_classes()[:2])

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
-from skrr import BackwardDeletionRidge, SparseKernelRidge
+from skrr import BackwardDeletionRidge, SparseKernelClassifier, SparseKernelRidge
 
 NOISE = 0.1
 
@@ -17,6 +18,19 @@ def make_table(rows=200, columns=4, noise=NOISE, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.uniform(-2, 2, (rows, columns))
     return X, signal(X) + noise * rng.normal(size=rows)
+
+
+def make_classes(rows=300, count=3, seed=0):
+    """Inputs, labels and true probabilities. Only columns 0 and 1 matter."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-2, 2, (rows, 4))
+    logits = [X[:, 0] * X[:, 1], 2 - X[:, 0] ** 2 - X[:, 1] ** 2, -X[:, 0], X[:, 1]][:count]
+    probabilities = softmax(2 * np.column_stack(logits), axis=1)
+    return X, (rng.random((rows, 1)) > probabilities.cumsum(axis=1)).sum(axis=1), probabilities
+
+
+def classify(X, y, sample_weight=None, **options):
+    return SparseKernelClassifier(**options).fit(X, y, sample_weight=sample_weight)
 
 
 def fit(X, y, sample_weight=None, **options):

@@ -19,7 +19,7 @@ from sklearn.utils.estimator_checks import (
 from tables import NOISE, fit, fresh_error, make_table, rmse, signal
 from threadpoolctl import threadpool_info
 
-from skrr import BackwardDeletionRidge, SparseKernelRidge
+from skrr import BackwardDeletionRidge, SparseKernelClassifier, SparseKernelRidge
 
 NAMES = ["a", "b", "c", "d"]
 
@@ -32,7 +32,12 @@ def excused_checks(estimator):
 
 
 @parametrize_with_checks(
-    [SparseKernelRidge(), BackwardDeletionRidge(), BackwardDeletionRidge("precomputed")],
+    [
+        SparseKernelRidge(),
+        SparseKernelClassifier(),
+        BackwardDeletionRidge(),
+        BackwardDeletionRidge("precomputed"),
+    ],
     expected_failed_checks=excused_checks,
 )
 def test_scikit_learn_checks(estimator, check):

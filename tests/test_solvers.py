@@ -19,6 +19,7 @@ from skrr.solvers.moving import Basis, design, lift, loss_and_gradient, move
 from skrr.solvers.prior import Prior
 from skrr.solvers.ridge import mean_squared_errors, ridge_system
 from skrr.solvers.sample import merge_repeats
+from skrr.solvers.tuning import Recipe
 
 
 def kernel(rows, centers):
@@ -100,7 +101,7 @@ def test_effects_equal_those_of_swapping_each_column(table, basis, source):
         return kernel(X * basis.scales, basis.centers * basis.scales) @ coefficients[:-1]
 
     swapped = [np.where(np.arange(3) == column, np.roll(X, 1, axis=0), X) for column in range(3)]
-    expected = [np.average((predict(Z) - predict(X)) ** 2, 0, weights) / 2 for Z in swapped]
+    expected = [weights @ (predict(Z) - predict(X)) ** 2 / (2 * 60) for Z in swapped]
     assert_allclose(coordinate_effects(lift(source(table), False), basis, coefficients), expected)
 
 
@@ -123,7 +124,7 @@ def test_likelihood_and_its_gradient(table, log_noise, tolerance, replicates):
     sample = replace(sample, replicates=replicates, replicate_noise=noise)
 
     def plain(at):
-        scales, bends, ratio = split(at)
+        scales, bends, ratio = split(at, 3)
         points = scales * columns.bend(sample.unit, bends)
         covariance = kernel(points, points) + np.diag(ratio / sample.weights)
         squares = np.sum(sample.targets * np.linalg.solve(covariance, sample.targets), axis=0)
@@ -145,7 +146,7 @@ def test_curvature_is_the_average_information(table):
     at, y = parameters(-10), sample.targets[:, 0]
 
     def covariance(at):
-        scales, bends, ratio = split(at)
+        scales, bends, ratio = split(at, 3)
         points = scales * columns.bend(sample.unit, bends)
         return kernel(points, points) + ratio * np.eye(60)
 
@@ -169,7 +170,7 @@ def test_prior_is_the_gaussian_of_its_factors():
 
 def test_left_out_residuals_equal_refitting_without_each_row(table):
     columns, sample = prepare(*table)
-    model = fit_dense(columns, sample, np.ones(60))
+    model = fit_dense(columns, sample, Recipe())
     for part in model.parts:
         points, y = model.points * part.scales / model.scales, model.sample.targets[:, part.targets]
         gram = kernel(points, points) + np.diag(part.noise / sample.weights)

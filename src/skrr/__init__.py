@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from skrr.estimators.classifier import SparseKernelClassifier
     from skrr.estimators.condensing import condense
     from skrr.estimators.deletion_ridge import BackwardDeletionRidge
     from skrr.estimators.labels import AmbiguousTargetWarning
@@ -24,6 +25,7 @@ __all__ = [
     "ModelFileError",
     "Separability",
     "SeparabilitySelector",
+    "SparseKernelClassifier",
     "SparseKernelRidge",
     "backward_deletion",
     "condense",
@@ -41,6 +43,7 @@ _HOMES = {
     "ModelFileError": "skrr.files.model_file",
     "Separability": "skrr.solvers.scatter",
     "SeparabilitySelector": "skrr.estimators.selector",
+    "SparseKernelClassifier": "skrr.estimators.classifier",
     "SparseKernelRidge": "skrr.estimators.sparse_ridge",
     "backward_deletion": "skrr.solvers.subsets",
     "condense": "skrr.estimators.condensing",

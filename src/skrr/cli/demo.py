@@ -41,4 +41,4 @@ def run_demo() -> str:
         lines.append(f"{name:<12}{rmse:>10.1f}{centers:>10.1f}{seconds:>8.2f} s")
     model = SparseKernelRidge().fit(X, y).model_
     named = replace(model, column_names=tuple(data.feature_names), target_names=("progression",))
-    return "\n".join([*lines, "\nskrr's model of all the rows:\n", summary(named, [])])
+    return "\n".join([*lines, "\nskrr's model of all the rows:\n", summary(named)])

@@ -12,6 +12,12 @@ _NEW_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 _seed_option = click.option(
     "--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="The random seed."
 )
+_task_option = click.option(
+    "--task",
+    type=click.Choice(["auto", "classification", "regression"]),
+    default="auto",
+    help="Whether the target is classes or a quantity.",
+)
 _decimal_option = click.option(
     "--decimal",
     type=click.Choice([".", ","]),
@@ -39,6 +45,8 @@ def cli() -> None:
 @click.option("-o", "--output", required=True, type=_NEW_FILE, help="The model file to write.")
 @click.option("--max-centers", type=click.IntRange(min=0), help="The most centres to use.")
 @click.option("--weight", metavar="COLUMN", help="A column of relative row weights.")
+@click.option("--group", metavar="COLUMN", help="A column that says which rows belong together.")
+@_task_option
 @_seed_option
 @_decimal_option
 def fit(
@@ -47,42 +55,54 @@ def fit(
     output: Path,
     max_centers: int | None,
     weight: str | None,
+    group: str | None,
+    task: str,
     seed: int,
     decimal: str | None,
 ) -> None:
     """Fit a model to a CSV or Parquet TABLE."""
     _check_output(output, table)
-    from skrr.cli.fit import fit_table
+    from skrr.cli.fit import Roles, fit_table
     from skrr.cli.summary import summary
     from skrr.files.model_file import save
     from skrr.files.tables import read_table
 
-    model, left_out = fit_table(read_table(table, decimal), targets, weight, max_centers, seed)
+    roles = Roles(targets, weight, group)
+    model, left_out, notes = fit_table(read_table(table, decimal), roles, task, max_centers, seed)
     save(model, output)
-    click.echo(summary(model, left_out))
+    click.echo(summary(model, left_out, notes))
 
 
 @cli.command()
 @click.argument("model", type=_FILE)
 @click.argument("table", type=_FILE)
 @click.option("-o", "--output", type=_NEW_FILE, help="Write to this file, not standard output.")
+@click.option(
+    "--interval",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="COVERAGE",
+    help="Add bounds that hold this share of the targets, such as 0.9.",
+)
 @_decimal_option
-def predict(model: Path, table: Path, output: Path | None, decimal: str | None) -> None:
+def predict(
+    model: Path, table: Path, output: Path | None, interval: float | None, decimal: str | None
+) -> None:
     """Write a MODEL's predictions for the rows of a TABLE as CSV."""
     if output:
         _check_output(output, model, table)
-    from skrr.cli.predict import predict_table, write_predictions
+    from skrr.cli.predict import predict_table
+    from skrr.files.writing import write_csv
     from skrr.files.atomic import replacing
     from skrr.files.model_file import load
     from skrr.files.tables import read_table
 
     loaded = load(model)
-    predictions = predict_table(loaded, read_table(table, decimal))
+    predictions = predict_table(loaded, read_table(table, decimal), interval)
     if output:
         with replacing(output) as stream:
-            write_predictions(loaded, predictions, stream)
+            write_csv(predictions, stream)
     else:
-        write_predictions(loaded, predictions, sys.stdout.buffer)
+        write_csv(predictions, sys.stdout.buffer)
 
 
 @cli.command()
@@ -93,7 +113,7 @@ def show(model: Path) -> None:
     from skrr.files.model_file import load
 
     loaded = load(model)
-    click.echo(summary(loaded, []))
+    click.echo(summary(loaded))
     if loaded.used_columns and loaded.importances is not None:
         click.echo("\n" + importance_table(loaded))
 
@@ -113,12 +133,7 @@ def show(model: Path) -> None:
     default="auto",
     help="The search.",
 )
-@click.option(
-    "--task",
-    type=click.Choice(["auto", "classification", "regression"]),
-    default="auto",
-    help="Whether the target is classes or a quantity.",
-)
+@_task_option
 @_seed_option
 @_decimal_option
 def select(

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from skrr.files.model_file import to_bytes
 from skrr.model.record import Model
 
@@ -13,23 +15,41 @@ def printable(name: object) -> str:
     return str(name) if str(name).isprintable() else ascii(name)
 
 
-def summary(model: Model, left_out: Sequence[str]) -> str:
+def summary(model: Model, left_out: Sequence[str] = (), notes: Sequence[str] = ()) -> str:
     used = [printable(name) for name, _ in _by_importance(model)]
     columns = f"{len(used)} of {model.n_columns}" + (f": {listed(used)}" if used else "")
-    targets = model.target_names or [f"target {i + 1}" for i in range(len(model.intercept))]
     lines = [
+        ("Task", _task(model)),
         ("Rows", f"{model.n_rows:,}"),
         ("Centres", str(model.n_centers) if model.n_centers else "0 (the model is a constant)"),
         ("Kernel", str(model.kernel.form)),
         ("Columns used", columns),
         *([("Left out", listed(left_out))] if left_out else []),
         ("Size", f"{len(to_bytes(model)):,} bytes"),
-        *(
-            ("Estimated RMSE", f"{error:.4g} on unseen rows, for {printable(name)}")
-            for name, error in zip(targets, model.estimated_rmse, strict=True)
-        ),
+        *_errors(model),
+        *(("Note", note) for note in notes),
     ]
-    return "\n".join(f"{label + ':':<16}{text}" for label, text in lines)
+    return "\n".join(f"{label + ':':<17}{text}" for label, text in lines)
+
+
+def _task(model: Model) -> str:
+    names = listed([printable(name) for name in model.targets])
+    if model.classes is None:
+        return f"regression of {names}"
+    labels = [printable(label) for label in model.classes]
+    return f"classification of {names}, into {len(labels)} classes: {listed(labels)}"
+
+
+def _errors(model: Model) -> list[tuple[str, str]]:
+    if model.estimated_rmse is None:
+        figures = (
+            f"{model.estimated_error:.1%} on unseen rows, log loss {model.estimated_log_loss:.3g}"
+        )
+        return [("Estimated error", figures)]
+    return [
+        ("Estimated RMSE", f"{error:.4g} on unseen rows, for {printable(name)}")
+        for name, error in zip(model.targets, model.estimated_rmse, strict=True)
+    ]
 
 
 def importance_table(model: Model) -> str:
@@ -40,7 +60,9 @@ def importance_table(model: Model) -> str:
 def _by_importance(model: Model) -> list[tuple[object, float]]:
     if model.importances is None:
         return [(name, 0.0) for name in model.used_columns]
-    pairs = zip(model.used_columns, model.importances[model.encoding.source], strict=True)
+    pairs = zip(
+        model.used_columns, model.importances[np.unique(model.encoding.source)], strict=True
+    )
     return sorted(pairs, key=lambda pair: -pair[1])
 
 

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -58,15 +59,19 @@ def condense(
     with one_blas_thread():
         found = condense_function(original, rows, max_centers, tolerance, rng)
     outputs = len(found.spread)
-    labelled = replace(
-        found.fit.model,
+    label = partial(
+        replace,
         flat_output=original.flat_output,
         column_names=column_names(X),
         target_names=tuple(f"original_{i}" if outputs > 1 else "original" for i in range(outputs)),
     )
-    gaps = np.abs(labelled.predict(found.checked).reshape(found.answers.shape) - found.answers)
+    gaps = np.abs(
+        label(found.model).predict(found.checked).reshape(found.answers.shape) - found.answers
+    )
     rmse = np.hypot.reduce(gaps, axis=0) / np.sqrt(len(gaps))
-    small._keep(replace(found.fit, model=replace(labelled, estimated_rmse=rmse)))
+    model = label(found.model, estimated_rmse=rmse)
+    path = [model if each.n_centers == model.n_centers else label(each) for each in found.path]
+    small._keep(model, path)
     small.agreement_ = agreement = Bunch(
         rmse=float(np.hypot.reduce(rmse) / np.sqrt(outputs)),
         relative_rmse=relative_rmse(rmse, found.spread),

@@ -9,8 +9,8 @@ from sklearn.callback import with_callbacks
 from sklearn.utils import Tags
 
 from skrr.estimators import validation
+from skrr.estimators.base import KernelRegressor
 from skrr.estimators.progress import Progress
-from skrr.estimators.regressor import KernelRegressor
 from skrr.estimators.threads import one_blas_thread
 from skrr.model.arrays import Floats
 from skrr.model.kernels import Kernel
@@ -87,19 +87,17 @@ class BackwardDeletionRidge(KernelRegressor):
         if not isinstance(self.epsilon, Real) or not float(self.epsilon) >= 0:
             raise ValueError(f"epsilon must be a number, at least 0, not {self.epsilon!r}")
         table = validation.check_training(self, X, y, sample_weight)
-        if len(table.X) > MOST_ROWS:
+        if len(table.examples.X) > MOST_ROWS:
             raise ValueError(
                 f"BackwardDeletionRidge takes time cubic in the rows, and at most {MOST_ROWS:,} "
-                f"of them, not {len(table.X):,}; use skrr.SparseKernelRidge, which has no limit"
+                f"of them, not {len(table.rows):,}; use skrr.SparseKernelRidge, which has no limit"
             )
-        inputs = self._similarities(table) if self._precomputed else table.X
+        inputs = self._similarities(table) if self._precomputed else table.examples.X
 
         progress = Progress(self, X, y)
         with one_blas_thread():
             fit = fit_scaled(
-                inputs,
-                table.y,
-                table.weights,
+                replace(table.examples, X=inputs),
                 kernel,
                 sigmas,
                 alphas,
@@ -109,7 +107,7 @@ class BackwardDeletionRidge(KernelRegressor):
         model = table.label(fit.model)
         if self._precomputed:  # the columns of rows with no weight are back at prediction
             encoding = replace(model.encoding, source=table.rows[model.encoding.source])
-            model = replace(model, encoding=encoding, n_columns=table.X.shape[1])
+            model = replace(model, encoding=encoding, n_columns=table.examples.X.shape[1])
         self._keep_model(model)
         self.support_ = table.rows[fit.support]
         self.sigma_, self.alpha_ = fit.sigma, fit.alpha
@@ -130,12 +128,12 @@ class BackwardDeletionRidge(KernelRegressor):
     def _similarities(self, table: validation.Training) -> Floats:
         if self.sigma is not None:
             raise ValueError("sigma has no meaning for precomputed similarities; leave it None")
-        if table.X.shape[1] != table.n_given:
+        if table.examples.X.shape[1] != table.n_given:
             raise ValueError(
                 "precomputed similarities must be a square matrix, with a column for each "
-                f"training row, not of shape {(table.n_given, table.X.shape[1])}"
+                f"training row, not of shape {(table.n_given, table.examples.X.shape[1])}"
             )
-        return table.X[:, table.rows]
+        return table.examples.X[:, table.rows]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,22 +1,21 @@
 """The default regressor."""
 
-from dataclasses import replace
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.callback import with_callbacks
-from sklearn.utils import Bunch, check_scalar
+from sklearn.utils import Bunch
 
 from skrr.estimators import validation
+from skrr.estimators.base import KernelRegressor, SelfTuned
 from skrr.estimators.progress import Progress
-from skrr.estimators.regressor import KernelRegressor
 from skrr.estimators.threads import one_blas_thread
-from skrr.solvers.assembly import Fit
+from skrr.model.arrays import Floats
+from skrr.model.record import Model
 from skrr.solvers.regression import fit_regression
 
 
-class SparseKernelRidge(KernelRegressor):
+class SparseKernelRidge(KernelRegressor, SelfTuned):
     """The smallest Gaussian kernel model that predicts a table well, with nothing to tune.
 
     The fit finds a width for each column, the penalty, and the number and places of the centres.
@@ -42,8 +41,10 @@ class SparseKernelRidge(KernelRegressor):
         Each column's share of the predictions' variance, interactions included. They sum to 1,
         unless the model has no centres. A column that the model does not use has exactly 0.
     path_ : Bunch
-        `n_centers`, the sizes that were fitted, and `rmse`, the estimated error of each (the root
-        of the mean square over the targets).
+        `n_centers`, the sizes that were fitted, with the estimated `rmse` (the root of the mean
+        square over the targets) and the `model` of each.
+    left_out_ : Bunch
+        The `actual` targets of some training rows, and what would be `predicted` without them.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Set when the columns of X have names that are all strings.
@@ -61,27 +62,35 @@ class SparseKernelRidge(KernelRegressor):
         self.random_state = random_state
 
     @with_callbacks
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to one or several targets. Weights are relative, and 0 leaves a row out."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit to one or several targets. Weights are relative, and 0 leaves a row out.
+
+        Rows with equal `groups` are taken not to be independent. The tuning, the error estimate
+        and the intervals are then for rows of a new group.
+        """
         rng = self._check_parameters()
-        table = validation.check_training(self, X, y, sample_weight)
+        table = validation.check_training(self, X, y, sample_weight, groups)
 
         progress = Progress(self, X, y)
         with one_blas_thread():
-            fit = fit_regression(
-                table.X, table.y, table.weights, self.max_centers, rng, progress.proceed
-            )
-        self._keep(replace(fit, model=table.label(fit.model)))
+            fit = fit_regression(table.examples, self.max_centers, rng, progress.proceed)
+        fit = fit.map(table.label)
+        self._keep(fit.model, fit.path)
+        targets = 0 if table.flat_output else slice(None)
+        self.left_out_ = Bunch(actual=fit.actual[:, targets], predicted=fit.left_out[:, targets])
         progress.finish()
         return self
 
-    def _check_parameters(self) -> np.random.Generator:
-        if self.max_centers is not None:
-            check_scalar(self.max_centers, "max_centers", Integral, min_val=0)
-        return validation.generator(self.random_state)
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+        """Return bounds that hold this share of new targets, on a last axis of length 2."""
+        X = validation.check_rows(self, X)
+        return self.model_.predict_interval(X, coverage)
 
-    def _keep(self, fit: Fit) -> None:
-        self._keep_model(fit.model)
-        self.feature_importances_ = fit.model.importances
-        rmse = np.hypot.reduce(fit.errors, axis=1) / np.sqrt(fit.errors.shape[1])
-        self.path_ = Bunch(n_centers=fit.sizes, rmse=rmse)
+    def _keep(self, model: Model, path: list[Model]) -> None:
+        self._keep_model(model)
+        errors = np.array([each.estimated_rmse for each in path])
+        self.path_ = Bunch(
+            n_centers=np.array([each.n_centers for each in path]),
+            rmse=np.hypot.reduce(errors, axis=1) / np.sqrt(errors.shape[1]),
+            model=path,
+        )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_array, check_is_fitted, check_random_state, validate_data
 
+from skrr.estimators.labels import number_labels
 from skrr.model.arrays import Floats, Indices
 from skrr.model.inputs import (
     as_floats,
@@ -16,24 +17,36 @@ from skrr.model.inputs import (
     take_columns,
 )
 from skrr.model.record import Model
+from skrr.solvers.examples import Examples
 
 # float32 is kept as it is, so that the solver can tell what a column's last bits are.
 _NUMBERS = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
 _LARGEST_VALUE = 1e300
+_LEAST_GROUPS = 3
 
 
 @dataclass(frozen=True)
 class Training:
     """The rows of positive weight, and how the user laid them out."""
 
-    X: Floats
-    y: Floats  # two-dimensional
-    weights: Floats
+    examples: Examples
     rows: Indices  # where they are in the user's table, ...
     n_given: int  # ... which has this many
     flat_output: bool
     column_names: tuple[str, ...] | None
     target_names: tuple[str, ...] | None
+
+    def reweighted(self, factors: Floats) -> "Training":
+        """Multiply the rows' weights, and leave out those that become 0."""
+        weights = self.examples.weights * factors
+        if not weights.any():
+            raise ValueError("every sample weight is zero; at least one must be positive")
+        examples, rows = replace(self.examples, weights=weights / weights.max()), self.rows
+        if len(kept := np.flatnonzero(examples.weights)) < len(rows):
+            examples, rows = examples.take(kept), rows[kept]
+        if examples.groups is not None:
+            examples = replace(examples, groups=_renumber(examples.groups))
+        return replace(self, examples=examples, rows=rows)
 
     def label(self, model: Model) -> Model:
         """Give a model the names and the output shape of this table."""
@@ -45,10 +58,10 @@ class Training:
         )
 
 
-def check_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
-    names, target_names = column_names(X), column_names(y)
-    if target_names is None and getattr(y, "name", None) not in (None, ""):
-        target_names = (str(y.name),)
+def check_training(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any = None
+) -> Training:
+    names, targets = column_names(X), target_names(y)
     if names is not None:
         locate_columns(names, names)  # refuses a repeated name
     require_numeric_columns(X)
@@ -59,7 +72,7 @@ def check_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Traini
     if y.ndim == 0 or len(y) != len(X):
         raise ValueError(f"X has {len(X)} rows but y has shape {y.shape}")
     flat_output, y = y.ndim == 1, y.reshape(len(y), -1)
-    for values, labels, what in ((X, names, "column"), (y, target_names, "target")):
+    for values, labels, what in ((X, names, "column"), (y, targets, "target")):
         labelled = labels or range(values.shape[1])
         require_finite(values, labelled, what)
         largest = np.maximum(values.max(axis=0), -values.min(axis=0)).astype(np.float64)
@@ -67,15 +80,19 @@ def check_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Traini
             label = labelled[int(largest.argmax())]
             raise ValueError(f"{what} {label!r} has a value beyond {_LARGEST_VALUE:g}")
 
-    n_given = len(X)
-    weights = _check_weights(sample_weight, n_given)
-    if len(rows := np.flatnonzero(weights)) < len(X):
-        X, y, weights = X[rows], y[rows], weights[rows]
-    return Training(X, y, weights, rows, n_given, flat_output, names, target_names)
+    examples = Examples(X, y, np.ones(len(X)), _check_groups(groups, len(X)))
+    table = Training(examples, np.arange(len(X)), len(X), flat_output, names, targets)
+    return table.reweighted(_check_weights(sample_weight, len(X)))
 
 
-def predict(estimator: Any, X: Any) -> Floats:
-    """Check X against the training table, and predict with the estimator's model."""
+def target_names(y: Any) -> tuple[str, ...] | None:
+    """Return the names of a frame's columns or of a series."""
+    name = getattr(y, "name", None)
+    return column_names(y) or (None if name in (None, "") else (str(name),))
+
+
+def check_rows(estimator: Any, X: Any) -> Any:
+    """Check X against the training table, and return it for the estimator's model."""
     check_is_fitted(estimator)
     model: Model = estimator.model_
     X = match_labels(estimator, X, model.column_names)
@@ -94,7 +111,7 @@ def predict(estimator: Any, X: Any) -> Floats:
     if len(ignored := np.delete(np.arange(model.n_columns), model.encoding.source)):
         for _ in finite_blocks(X, ignored, [labels[at] for at in ignored], 4096):
             pass
-    return model.predict(X)
+    return X
 
 
 def generator(random_state: Any) -> np.random.Generator:
@@ -132,6 +149,25 @@ def _check_weights(sample_weight: Any, n_rows: int) -> Floats:
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows")
     if (weights < 0).any():
         raise ValueError(f"sample_weight is negative in row {np.argmax(weights < 0)} (from 0)")
-    if not weights.any():
-        raise ValueError("every sample weight is zero; at least one must be positive")
-    return weights / weights.max()
+    return weights / (weights.max() or 1)
+
+
+def _check_groups(groups: Any, n_rows: int) -> Indices | None:
+    if groups is None:
+        return None
+    if np.shape(groups) not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(f"groups has shape {np.shape(groups)}, but X has {n_rows} rows")
+    return number_labels(groups, "groups")[1]
+
+
+def _renumber(groups: Indices) -> Indices | None:
+    """Number the groups from 0. If each is one row, they are no groups."""
+    present, numbers = np.unique(groups, return_inverse=True)
+    if len(present) == len(groups):
+        return None
+    if len(present) < _LEAST_GROUPS:
+        raise ValueError(
+            f"at least {_LEAST_GROUPS} groups are needed to tell how a new one will differ, and "
+            f"there are {len(present)}"
+        )
+    return numbers

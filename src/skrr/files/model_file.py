@@ -5,7 +5,7 @@ import json
 import operator
 import os
 import zlib
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from skrr.model.arrays import Floats
 from skrr.model.encoding import Encoding
 from skrr.model.kernels import NAMED_KERNELS, Kernel
 from skrr.model.record import Model
+from skrr.model.spread import LEVELS, Spread
 
 VERSION = 1
 LARGEST_TEXT = 2**28  # bytes of JSON
@@ -53,6 +54,8 @@ def to_bytes(model: Model) -> bytes:
         **dict(zip(NAMED_KERNELS[name][1], model.kernel.parameters, strict=True)),
     }
     document = {"format": "skrr", "version": VERSION, **_plain(model), "kernel": kernel}
+    if model.classes is not None:
+        document["classes"] = _plain_labels(model.classes)
     text = json.dumps(document, separators=(",", ":"), default=_plain, allow_nan=False).encode()
     if len(text) > LARGEST_TEXT:
         raise ValueError(f"the model is larger than a model file may be, {LARGEST_TEXT:,} bytes")
@@ -82,7 +85,16 @@ def load(path: str | os.PathLike[str]) -> Model:
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value.tolist()
+    if isinstance(value, np.generic):
+        return value.item()
     return {field.name: getattr(value, field.name) for field in fields(value)}
+
+
+def _plain_labels(classes: Any) -> list[Any]:
+    """JSON has numbers, booleans and text, so any other label is written as text."""
+    if classes.dtype.kind in "fiub":
+        return list(classes.tolist())
+    return [label.decode() if isinstance(label, bytes) else str(label) for label in classes]
 
 
 def _read_text(name: str) -> bytes:
@@ -108,30 +120,17 @@ def _read_text(name: str) -> bytes:
 
 def _model(document: dict[str, Any]) -> Model:
     """Build the model, checking all that predicting relies on."""
-    stored = document["encoding"]
-    n_targets, n_columns = len(document["intercept"]), operator.index(document["n_columns"])
-    n_centers, width = len(document["centers"]), len(stored["source"])
-    if not all(
-        type(position) is int and 0 <= position < n_columns for position in stored["source"]
-    ):
-        raise ValueError("'source' names a column that the model does not have")
-    encoding = Encoding(
-        np.array(stored["source"], dtype=np.intp),
-        *(_numbers(stored, field.name, width) for field in fields(Encoding)[1:]),
-    )
-    with np.errstate(all="ignore"):
-        if not np.isfinite(encoding.encode(np.array([encoding.low, encoding.high]))).all():
-            raise ValueError("the encoding is not finite over its own range")
-    if not n_targets or (document["flat_output"] and n_targets > 1):
-        raise ValueError("'intercept' has the wrong size")
-    return Model(
+    n_outputs, n_columns = len(document["intercept"]), operator.index(document["n_columns"])
+    encoding, n_centers = _encoding(document["encoding"], n_columns), len(document["centers"])
+    if not n_outputs:
+        raise ValueError("'intercept' is empty")
+    model = Model(
         encoding=encoding,
-        centers=_numbers(document, "centers", n_centers, width),
-        weights=_numbers(document, "weights", n_centers, n_targets),
-        intercept=_numbers(document, "intercept", n_targets),
-        output_low=_numbers(document, "output_low", n_targets),
-        output_high=_numbers(document, "output_high", n_targets),
-        estimated_rmse=_numbers(document, "estimated_rmse", n_targets),
+        centers=_numbers(document, "centers", n_centers, len(encoding.source)),
+        weights=_numbers(document, "weights", n_centers, n_outputs),
+        intercept=_numbers(document, "intercept", n_outputs),
+        output_low=_numbers(document, "output_low", n_outputs),
+        output_high=_numbers(document, "output_high", n_outputs),
         n_rows=int(document["n_rows"]),
         n_columns=n_columns,
         kernel=Kernel.named(document["kernel"]["name"], document["kernel"]),
@@ -140,8 +139,63 @@ def _model(document: dict[str, Any]) -> Model:
         else _numbers(document, "importances", n_columns),
         flat_output=bool(document["flat_output"]),
         column_names=_names(document, "column_names", n_columns),
-        target_names=_names(document, "target_names", n_targets),
     )
+    return (_regression if document["classes"] is None else _classifier)(model, document)
+
+
+def _regression(model: Model, document: dict[str, Any]) -> Model:
+    n_targets, stored = len(model.intercept), document["spread"]
+    if model.flat_output and n_targets > 1:
+        raise ValueError("'intercept' has the wrong size")
+    return replace(
+        model,
+        target_names=_names(document, "target_names", n_targets),
+        estimated_rmse=_numbers(document, "estimated_rmse", n_targets),
+        spread=None if stored is None else _spread(stored, model.n_columns, n_targets),
+    )
+
+
+def _classifier(model: Model, document: dict[str, Any]) -> Model:
+    classes = np.array(document["classes"])
+    n_outputs = 1 if classes.size == 2 else classes.size
+    if classes.ndim != 1 or classes.dtype == object or n_outputs != len(model.intercept):
+        raise ValueError("'classes' is not a list with a label for each output")
+    return replace(
+        model,
+        target_names=_names(document, "target_names", 1),
+        classes=classes,
+        estimated_error=float(document["estimated_error"]),
+        estimated_log_loss=float(document["estimated_log_loss"]),
+    )
+
+
+def _spread(stored: dict[str, Any], n_columns: int, n_targets: int) -> Spread:
+    space, by_columns = (_encoding(stored[key], n_columns) for key in ("space", "column_ramps"))
+    own, n_anchors = _encoding(stored["own_ramps"], n_targets + 1), max(len(stored["radii"]), 1)
+    return Spread(
+        space=space,
+        anchors=_numbers(stored, "anchors", n_anchors, len(space.source)),
+        radii=_numbers(stored, "radii", n_anchors),
+        column_ramps=by_columns,
+        own_ramps=own,
+        weights=_numbers(stored, "weights", len(by_columns.source) + len(own.source), n_targets),
+        quantiles=_numbers(stored, "quantiles", len(LEVELS), n_targets),
+        far_error=_numbers(stored, "far_error", n_targets),
+    )
+
+
+def _encoding(stored: dict[str, Any], n_columns: int) -> Encoding:
+    source = stored["source"]
+    if not all(type(position) is int and 0 <= position < n_columns for position in source):
+        raise ValueError("'source' names a column that the model does not have")
+    encoding = Encoding(
+        np.array(source, dtype=np.intp),
+        *(_numbers(stored, field.name, len(source)) for field in fields(Encoding)[1:]),
+    )
+    with np.errstate(all="ignore"):
+        if not np.isfinite(encoding.encode(np.array([encoding.low, encoding.high]))).all():
+            raise ValueError("an encoding is not finite over its own range")
+    return encoding
 
 
 def _numbers(document: dict[str, Any], key: str, *shape: int) -> Floats:

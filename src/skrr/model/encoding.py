@@ -22,6 +22,17 @@ class Encoding:
     bend: Floats
     scale: Floats
 
+    @classmethod
+    def straight(
+        cls, source: Indices, low: Floats, high: Floats, origin: Floats, scale: Floats
+    ) -> "Encoding":
+        """Return an encoding with no bends."""
+        return cls(source, low, high, origin, np.zeros(len(source)), scale)
+
+    @classmethod
+    def empty(cls) -> "Encoding":
+        return cls.straight(np.empty(0, dtype=np.intp), *np.empty((4, 0)))
+
     def encode(self, values: Floats) -> Floats:
         """Encode rows that hold the `source` columns, in that order."""
         offsets = np.minimum(np.maximum(values, self.low), self.high)

@@ -74,7 +74,7 @@ def require_finite(values: Floats, labels: Sequence[object], what: str, first_ro
 
 def finite_blocks(
     table: Any, positions: Any, labels: Sequence[object], step: int
-) -> Iterator[tuple[int, Floats]]:
+) -> Iterator[tuple[slice, Floats]]:
     """Yield some columns of an array or a frame as float64, `step` rows at a time."""
     # Each slice of a frame has a fixed cost, so several steps' rows are taken at once.
     stride = step * max(1, _CHUNK_CELLS // step // max(len(positions), 1))
@@ -82,10 +82,11 @@ def finite_blocks(
         if isinstance(table, np.ndarray):
             chunk = table[first : first + stride, positions]
         elif len(positions):
-            chunk = to_numpy(take_columns(table[first : first + stride], positions))
+            distinct, repeats = np.unique(positions, return_inverse=True)
+            chunk = to_numpy(take_columns(table[first : first + stride], distinct))[:, repeats]
         else:
             chunk = np.empty((min(stride, len(table) - first), 0))
         values = np.ascontiguousarray(as_floats(chunk, labels))
         require_finite(values, labels, "column", first)
         for start in range(0, len(values), step):
-            yield first + start, values[start : start + step]
+            yield slice(first + start, first + start + step), values[start : start + step]

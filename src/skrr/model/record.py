@@ -1,18 +1,16 @@
 """The one form that every fitted model takes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from skrr.model.arrays import Floats
+from skrr.model.arrays import Floats, Indices
 from skrr.model.encoding import Encoding
-from skrr.model.inputs import (
-    column_names,
-    finite_blocks,
-    locate_columns,
-)
+from skrr.model.inputs import column_names, finite_blocks, locate_columns
 from skrr.model.kernels import Kernel
+from skrr.model.spread import Spread
 
 # Kernel values in one block of a prediction: few enough to stay in the processor's cache.
 _BLOCK_VALUES = 2**16
@@ -20,15 +18,18 @@ _BLOCK_VALUES = 2**16
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """A fitted model: encode the columns, evaluate the kernel at the centres, weigh and clip."""
+    """A fitted model: encode the columns, evaluate the kernel at the centres, weigh and clip.
+
+    The outputs are the targets, or a logit for each class. Of two classes, only the second has
+    one, which is measured against the first.
+    """
 
     encoding: Encoding
     centers: Floats  # (centres, coordinates)
-    weights: Floats  # (centres, targets)
-    intercept: Floats  # (targets,), as are the next three
+    weights: Floats  # (centres, outputs)
+    intercept: Floats  # (outputs,), as are the next two
     output_low: Floats
     output_high: Floats
-    estimated_rmse: Floats
     n_rows: int  # of the training table, as is n_columns
     n_columns: int
     kernel: Kernel = field(default_factory=Kernel)
@@ -36,45 +37,121 @@ class Model:
     flat_output: bool = False  # the target was one-dimensional, so predictions are too
     column_names: tuple[str, ...] | None = None
     target_names: tuple[str, ...] | None = None
+    estimated_rmse: Floats | None = None  # a regression has this, and may have the next
+    spread: Spread | None = None
+    classes: Any = None  # a classifier has this array of labels, and the next two
+    estimated_error: float | None = None
+    estimated_log_loss: float | None = None
 
     @property
     def n_centers(self) -> int:
         return len(self.centers)
 
     @property
+    def targets(self) -> tuple[str, ...]:
+        """The targets' names, made up if they had none."""
+        count = 1 if self.classes is not None else len(self.intercept)
+        numbered = tuple(f"y{number}" for number in range(count)) if count > 1 else ("y",)
+        return self.target_names or numbered
+
+    @property
     def used_columns(self) -> list[Any]:
         """The columns that predictions depend on: their names, or else their positions."""
-        labels = self.column_names or range(self.n_columns)
-        return [labels[position] for position in self.encoding.source]
+        return self._labels(np.unique(self.encoding.source))
 
-    def predict(self, X: Any) -> Floats:
-        """Predict for each row of an array or a data frame.
+    @property
+    def interval_columns(self) -> list[Any]:
+        """The columns that intervals depend on: those used, and any that tell the noise level."""
+        return self._labels(np.union1d(self.encoding.source, self.require_spread().source))
+
+    def predict(self, X: Any) -> Any:
+        """Predict the targets or the class of each row of an array or a data frame.
 
         An array has the training table's columns, in its order. A frame is matched by name, if
         the model was fitted on one, and needs only the columns in `used_columns`.
         """
-        labels = self.used_columns
-        table, positions = self._locate(X, labels)
-        predictions = np.empty((len(table), len(self.intercept)))
-        step = max(64, _BLOCK_VALUES // max(self.n_centers, len(positions), 1))
-        for start, values in finite_blocks(table, positions, labels, step):
-            kernel = self.kernel(self.encoding.encode(values), self.centers)
-            predictions[start : start + step] = kernel @ self.weights + self.intercept
-        np.clip(predictions, self.output_low, self.output_high, out=predictions)
+        count, blocks = self._blocks(X, self.encoding.source)
+        if self.classes is not None:
+            labels = np.empty(count, self.classes.dtype)
+            for rows, values in blocks:
+                labels[rows] = self.classes[self.probabilities(self.outputs(values)).argmax(axis=1)]
+            return labels
+        predictions = np.empty((count, len(self.intercept)))
+        for rows, values in blocks:
+            predictions[rows] = self.outputs(values)
         return predictions[:, 0] if self.flat_output else predictions
 
-    def _locate(self, X: Any, labels: list[Any]) -> tuple[Any, Any]:
-        """Return a table that can be sliced by rows, and where in it the used columns are."""
-        names = column_names(X)
+    def predict_proba(self, X: Any) -> Floats:
+        """Return each row's probability of each of `classes`."""
+        self._require_classes()
+        count, blocks = self._blocks(X, self.encoding.source)
+        probabilities = np.empty((count, len(self.classes)))
+        for rows, values in blocks:
+            probabilities[rows] = self.probabilities(self.outputs(values))
+        return probabilities
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return each class's logit; for two classes, the log odds of the second."""
+        self._require_classes()
+        count, blocks = self._blocks(X, self.encoding.source)
+        logits = np.empty((count, len(self.intercept)))
+        for rows, values in blocks:
+            logits[rows] = self.outputs(values)
+        return logits[:, 0] if len(self.classes) == 2 else logits
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+        """Return the lower and upper bound of each prediction, on a last axis of length 2."""
+        spread, width = self.require_spread(), len(self.encoding.source)
+        multipliers = spread.multipliers(coverage)
+        count, blocks = self._blocks(X, np.concatenate([self.encoding.source, spread.source]))
+        bounds = np.empty((count, len(self.intercept), 2))
+        for rows, values in blocks:
+            predictions = self.outputs(values[:, :width])
+            bounds[rows] = spread.bounds(values[:, width:], predictions, *multipliers)
+        return bounds[:, 0] if self.flat_output else bounds
+
+    def outputs(self, values: Floats) -> Floats:
+        """Evaluate a block of rows that hold the encoding's `source` columns."""
+        outputs = self.kernel(self.encoding.encode(values), self.centers) @ self.weights
+        outputs += self.intercept
+        return np.minimum(np.maximum(outputs, self.output_low), self.output_high)
+
+    def probabilities(self, outputs: Floats) -> Floats:
+        """Turn a classifier's outputs into probabilities."""
+        logits = np.zeros((len(self.classes), len(outputs)))
+        logits[len(logits) - outputs.shape[1] :] = outputs.T
+        odds = np.exp(logits - logits.max(axis=0))
+        return (odds / odds.sum(axis=0)).T
+
+    def require_spread(self) -> Spread:
+        if self.spread is None:
+            raise ValueError(
+                "this model has no intervals; only a SparseKernelRidge that was fitted on at "
+                "least 3 rows has them"
+            )
+        return self.spread
+
+    def _require_classes(self) -> None:
+        if self.classes is None:
+            raise ValueError("this model is a regression, so it has no classes")
+
+    def _labels(self, source: Indices) -> list[Any]:
+        names = self.column_names
+        return source.tolist() if names is None else [names[position] for position in source]
+
+    def _blocks(self, X: Any, source: Indices) -> tuple[int, Iterator[tuple[slice, Floats]]]:
+        """Return the number of rows, and their `source` columns a block at a time."""
+        names, labels = column_names(X), self._labels(source)
+        table, positions = np.asarray(X) if names is None else X, source
         if names is not None and self.column_names is not None:
-            return X, locate_columns(labels, names)
-        table = np.asarray(X) if names is None else X
-        if len(table.shape) != 2 or table.shape[1] != self.n_columns:
+            positions = np.array(locate_columns(labels, names), dtype=np.intp)
+        elif len(table.shape) != 2 or table.shape[1] != self.n_columns:
             raise ValueError(
                 f"X has shape {table.shape}, but the model needs rows of {self.n_columns} columns"
             )
-        return table, self.encoding.source
+        step = max(64, _BLOCK_VALUES // max(self.n_centers, len(source), len(self.intercept)))
+        return len(table), finite_blocks(table, positions, labels, step)
 
     def __repr__(self) -> str:
-        used = len(self.encoding.source)
+        used = len(self.used_columns)
         return f"<skrr.Model: {self.n_centers} centres on {used} of {self.n_columns} columns>"

@@ -1,72 +1,91 @@
 """Write what a solver found as a model, in the table's own units."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skrr.model.arrays import Floats, Indices
+from skrr.model.arrays import Floats
 from skrr.model.encoding import Encoding
 from skrr.model.record import Model
-from skrr.solvers.columns import Columns
 from skrr.solvers.dense import DenseModel
-from skrr.solvers.effects import coordinate_effects
+from skrr.solvers.examples import Examples
 from skrr.solvers.goals import Goal
-from skrr.solvers.shrinking import Rung
+from skrr.solvers.groups import error_of_mean
+from skrr.solvers.shrinking import Rung, effects_of
 from skrr.solvers.targets import Targets
+
+# Importances of the sizes that were not chosen are worth less time.
+PATH_ROWS = 256
 
 
 @dataclass(frozen=True)
 class Fit:
     model: Model
-    sizes: Indices  # the path: numbers of centres, ...
-    errors: Floats  # ... and the estimated RMSE of each target at each
+    path: list[Model]  # in order of size, the chosen one among them
+    actual: Floats  # the targets of some rows, ...
+    left_out: Floats  # ... and what the model would have predicted without them
+
+    def with_model(self, model: Model) -> "Fit":
+        """Put a better model in the chosen one's place."""
+        path = [model if each is self.model else each for each in self.path]
+        return replace(self, model=model, path=path)
+
+    def map(self, change: Callable[[Model], Model]) -> "Fit":
+        path = [change(each) for each in self.path]
+        return replace(self, model=path[self.path.index(self.model)], path=path)
 
 
-def fit_mean(targets: Targets, weights: Floats, n_columns: int) -> Fit:
+def constant_model(intercept: Floats, low: Floats, high: Floats, examples: Examples) -> Model:
     """Return the model with no centres."""
+    return Model(
+        encoding=Encoding.empty(),
+        centers=np.empty((0, 0)),
+        weights=np.empty((0, len(intercept))),
+        intercept=intercept,
+        output_low=low,
+        output_high=high,
+        importances=np.zeros(examples.X.shape[1]),
+        n_rows=len(examples.X),
+        n_columns=examples.X.shape[1],
+    )
+
+
+def mean_model(targets: Targets, examples: Examples) -> Model:
+    """Return the regression with no centres."""
+    weights = examples.weights
     count = max(2.0, weights.sum() ** 2 / (weights @ weights))
     error = targets.spread * np.sqrt((count + 1) / (count - 1))
-    model = Model(
-        encoding=Encoding(np.empty(0, dtype=np.intp), *np.empty((5, 0))),
-        centers=np.empty((0, 0)),
-        weights=np.empty((0, len(error))),
-        intercept=targets.mean,
-        output_low=targets.low,
-        output_high=targets.high,
-        estimated_rmse=error,
-        importances=np.zeros(n_columns),
-        n_rows=len(weights),
-        n_columns=n_columns,
-    )
-    return Fit(model, np.zeros(1, dtype=np.intp), error[None])
+    if examples.groups is not None:
+        squares = error_of_mean(targets.standardise(examples.y), weights, examples.groups)
+        error = targets.rescale(np.sqrt(squares))
+    model = constant_model(targets.mean, targets.low, targets.high, examples)
+    return replace(model, estimated_rmse=error)
 
 
-def assemble(
-    mean_fit: Fit,
-    search: tuple[Rung, list[Rung]],
-    goal: Goal,
-    dense: DenseModel,
-    columns: Columns,
-    targets: Targets,
-) -> Fit:
-    """Turn the result of `shrink` into a model and its path."""
-    rung, path = search
-    if not rung.size:
-        return mean_fit
-    used = np.flatnonzero(rung.basis.scales)
-    weights = targets.rescale(rung.weights * np.sqrt(goal.unit))
-    effects = coordinate_effects(goal.all_rows, rung.basis, rung.weights) @ goal.unit
-    importances = np.bincount(columns.source, effects, minlength=mean_fit.model.n_columns)
-    model = replace(
-        mean_fit.model,
-        encoding=columns.encoding(dense.bends, dense.scales * rung.basis.scales).subset(used),
-        centers=np.ascontiguousarray((rung.basis.centers * rung.basis.scales)[:, used]),
-        weights=weights[:-1],
-        intercept=targets.mean + weights[-1],
-        estimated_rmse=targets.rescale(np.sqrt(goal.squared_errors(rung.errors))),
+def with_basis(constant: Model, rung: Rung, goal: Goal, dense: DenseModel, n_rows: int) -> Model:
+    """Give a model a rung's centres, and importances measured on so many rows."""
+    basis, columns = rung.basis, dense.columns
+    used = np.flatnonzero(basis.scales)
+    effects = effects_of(goal, rung, n_rows) @ goal.unit
+    importances = np.bincount(columns.source, effects, minlength=constant.n_columns)
+    return replace(
+        constant,
+        encoding=columns.encoding(dense.bends, dense.scales * basis.scales).subset(used),
+        centers=np.ascontiguousarray((basis.centers * basis.scales)[:, used]),
         importances=importances / (importances.sum() or 1),
     )
-    sizes = np.array([step.size for step in path])
-    errors = targets.rescale(np.sqrt([goal.squared_errors(step.errors) for step in path]))
-    errors[sizes == 0] = mean_fit.errors
-    return Fit(model, sizes, errors)
+
+
+def regression_model(
+    mean: Model, rung: Rung, goal: Goal, dense: DenseModel, targets: Targets, n_rows: int
+) -> Model:
+    if not rung.size:
+        return mean
+    weights = targets.rescale(rung.weights * np.sqrt(goal.unit))
+    return replace(
+        with_basis(mean, rung, goal, dense, n_rows),
+        weights=weights[:-1],
+        intercept=targets.mean + weights[-1],
+        estimated_rmse=targets.rescale(np.sqrt(goal.expected(rung.errors))),
+    )

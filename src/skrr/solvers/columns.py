@@ -19,6 +19,7 @@ _FENCE = 5.0
 # How far past the training range, as a share of it, a model follows a column or a target.
 MARGIN = 0.25
 _LANDMARKS = 33
+_LAST_BITS = 32 * float(np.finfo(np.float64).eps)
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,12 @@ class Columns:
     low: Floats
     high: Floats
     landmarks: Floats  # evenly spaced quantiles of each column's distinct values
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def subset(self, kept: Indices) -> "Columns":
+        return Columns(self.source[kept], self.low[kept], self.high[kept], self.landmarks[:, kept])
 
     def to_unit(self, X: Floats) -> Floats:
         """Map the table's varying columns to [0, 1]."""
@@ -83,7 +90,7 @@ def snap(values: Floats) -> Floats:
 def varies(values: Floats) -> NDArray[np.bool_]:
     """Tell for each column whether it differs in more than its last bits."""
     low, high = values.min(axis=0).astype(np.float64), values.max(axis=0).astype(np.float64)
-    last_bits = np.finfo(values.dtype).eps * (2 if values.itemsize == 4 else 32)
+    last_bits = 2 * np.finfo(np.float32).eps if values.itemsize == 4 else _LAST_BITS
     return high - low > last_bits * np.maximum(np.abs(low), np.abs(high))
 
 
@@ -95,7 +102,10 @@ def find_columns(X: Floats) -> Columns:
     shares = (np.arange(_LANDMARKS) + 0.5) / _LANDMARKS
     for index, position in enumerate(source):
         column = X[:, position].astype(np.float64)
-        distinct = np.unique(np.clip(column, *_fences(column)))
+        distinct = np.unique(column)
+        floor, ceiling = _fences(column, distinct)
+        if floor > distinct[0] or ceiling < distinct[-1]:
+            distinct = np.unique(np.clip(distinct, floor, ceiling))
         low[index], high[index] = distinct[0], distinct[-1]
         landmarks[:, index] = distinct[(shares * len(distinct)).astype(int)]
     return Columns(source, low, high, landmarks)
@@ -113,15 +123,13 @@ def lone_wild_rows(X: Floats, columns: Columns) -> Indices:
     return rows if len(rows) <= max(1, len(X) // 50) else rows[:0]
 
 
-def _fences(column: Floats) -> tuple[float, float]:
+def _fences(column: Floats, distinct: Floats) -> tuple[float, float]:
     # Distinct values are used where there are enough, so that a code such as -9999 counts once.
-    ordered = np.unique(column)
-    if len(ordered) < 10:
-        ordered = np.sort(column)
+    ordered = distinct if len(distinct) >= 10 else np.sort(column)
     if len(ordered) >= 10:
         for trimmed in (max(1, len(ordered) // 50), 1):
             low, high = ordered[trimmed], ordered[-1 - trimmed]
-            if varies(np.array([low, high])):
+            if high - low > _LAST_BITS * max(abs(low), abs(high)):
                 return low - _FENCE * (high - low), high + _FENCE * (high - low)
     return -np.inf, np.inf
 

@@ -6,14 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skrr.model.arrays import Floats, Indices
-from skrr.solvers.assembly import Fit, assemble, fit_mean
+from skrr.model.record import Model
+from skrr.solvers.assembly import PATH_ROWS, mean_model, regression_model
 from skrr.solvers.columns import Columns, find_columns
 from skrr.solvers.dense import fit_dense
+from skrr.solvers.examples import Examples
 from skrr.solvers.goals import agree
 from skrr.solvers.sample import merge_repeats
 from skrr.solvers.seeding import blend, neighbour_pairs, pairwise_distances
-from skrr.solvers.shrinking import shrink
+from skrr.solvers.shrinking import DEFAULT_MOST_CENTERS, ENOUGH_ROWS, shrink
 from skrr.solvers.targets import describe_targets
+from skrr.solvers.tuning import Recipe
 
 DEFAULT_TOLERANCE = 0.06
 # A budget alone is spent on ever tighter tolerances. Starting with the tightest would take
@@ -26,7 +29,8 @@ _MOST_CODES = 12
 
 @dataclass(frozen=True)
 class Condensed:
-    fit: Fit
+    model: Model
+    path: list[Model]
     checked: Floats  # points that were not fitted, ...
     answers: Floats  # ... and what the function says there
     spread: Floats  # the standard deviation of each of its outputs
@@ -58,7 +62,8 @@ def condense_function(
     targets = describe_targets(answers, np.ones(len(answers)))
     targets = replace(targets, spread=np.where(typical.spread > 0, typical.spread, targets.spread))
 
-    fit = mean_fit = fit_mean(targets, np.ones(len(rows)), X.shape[1])
+    model = mean = mean_model(targets, Examples(rows, rows[:, :0], np.ones(len(rows))))
+    path = [mean]
     columns = find_columns(rows)
     if max_centers != 0 and len(columns.source) and len(targets.varying):
         unit, y = columns.to_unit(points), targets.standardise(answers)
@@ -66,20 +71,21 @@ def condense_function(
             unit[~is_checked], y[~is_checked], np.ones(np.count_nonzero(~is_checked)), rng
         )
         sample = sample.take(slice(_TUNING_POINTS))
-        dense = fit_dense(columns, sample, np.ones(len(sample)))
-        encoded = dense.scales * columns.bend(unit, dense.bends)
+        dense = fit_dense(columns, sample, Recipe())
+        encoded = dense.encode(unit)
         halves = [(encoded[part], y[part]) for part in (~is_checked, is_checked)]
         least_error = np.inf
         for limit in _tolerances(max_centers, tolerance):
             goal = agree(dense, halves[0], halves[1], limit, rng)
-            search = shrink(goal, max_centers, lambda done: True)
-            found = assemble(mean_fit, search, goal, dense, columns, targets)
-            error = relative_rmse(found.model.estimated_rmse, targets.spread)
-            if fit is mean_fit or error < least_error:
-                fit, least_error = found, error
-            if fit.model.n_centers == max_centers or least_error > limit:
+            chosen, rungs = shrink(goal, max_centers or DEFAULT_MOST_CENTERS, lambda done: True)
+            found = regression_model(mean, chosen, goal, dense, targets, ENOUGH_ROWS)
+            error = relative_rmse(np.asarray(found.estimated_rmse), targets.spread)
+            if model is mean or error < least_error:
+                model, least_error = found, error
+                path = [regression_model(mean, at, goal, dense, targets, PATH_ROWS) for at in rungs]
+            if model.n_centers == max_centers or least_error > limit:
                 break
-    return Condensed(fit, points[is_checked], answers[is_checked], targets.spread)
+    return Condensed(model, path, points[is_checked], answers[is_checked], targets.spread)
 
 
 def _tolerances(max_centers: int | None, tolerance: float | None) -> tuple[float, ...]:

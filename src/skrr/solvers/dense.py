@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skrr.model.arrays import Floats, Indices
-from skrr.model.kernels import gaussian
 from skrr.solvers.columns import Columns
-from skrr.solvers.likelihood import split
-from skrr.solvers.linalg import inverse_triangle
+from skrr.solvers.groups import solve_within_groups
+from skrr.solvers.likelihood import kernel_product
 from skrr.solvers.sample import Sample
-from skrr.solvers.tuning import FINE_ROWS, evaluate, tune
+from skrr.solvers.tuning import FINE_ROWS, Recipe, evaluate, tune
 
-_MOST_GROUPS = 8
+_MOST_PARTS = 8
+_PLAIN_GROUP_EFFECT = 1.1
 
 
 @dataclass(frozen=True)
@@ -24,16 +24,18 @@ class Part:
     bends: Floats
     noise: float
     dual: Floats
-    left_out: Floats  # each row's residual when it is left out
+    left_out: Floats  # each row's residual when it is left out, with its group
     variances: Floats  # of those residuals, up to a factor, had the row its first weight
     evidence: float
     freedom: float
+    group_effect: float  # the factor on the squared error when a row's group goes with it
 
 
 @dataclass(frozen=True)
 class DenseModel:
     """Parts that share their bends, in a space whose scales are fine enough for them all."""
 
+    columns: Columns
     parts: list[Part]
     scales: Floats
     bends: Floats
@@ -41,15 +43,27 @@ class DenseModel:
     offset: Floats
     sample: Sample  # as it was fitted: less the offset, and with outlying rows weighted down
 
+    def revived(self, share: float) -> "DenseModel":
+        """Raise the smallest scales to a share of the typical one, for more rows to judge anew."""
+        scales = np.maximum(self.scales, share * np.sqrt(np.mean(self.scales**2)))
+        return replace(self, scales=scales, points=self.points * (scales / self.scales))
+
+    def encode(self, unit: Floats) -> Floats:
+        """Map unit columns to the model's space."""
+        return self.scales * self.columns.bend(unit, self.bends)
+
     def predict(self, points: Floats) -> Floats:
         predictions = np.tile(self.offset, (len(points), 1))
         for part in self.parts:
             ratios = part.scales / self.scales
             centers = self.points * ratios
-            for start in range(0, len(points), 128):
-                kernel = gaussian(points[start : start + 128] * ratios, centers)
-                predictions[start : start + 128, part.targets] += kernel @ part.dual
+            predictions[:, part.targets] += kernel_product(points * ratios, centers, part.dual)
         return predictions
+
+    @property
+    def groups_differ(self) -> bool:
+        """Whether a row is plainly harder to predict without its group than without itself."""
+        return any(part.group_effect > _PLAIN_GROUP_EFFECT for part in self.parts)
 
     @property
     def left_out(self) -> Floats:
@@ -58,42 +72,50 @@ class DenseModel:
         return np.hstack([part.left_out for part in self.parts])[:, order]
 
 
-def fit_dense(columns: Columns, sample: Sample, trust: Floats) -> DenseModel:
+def fit_dense(
+    columns: Columns, sample: Sample, recipe: Recipe, trust: Floats | float = 1.0
+) -> DenseModel:
     """Tune and solve, with the weights multiplied by `trust`. Time is cubic in the rows."""
     weights = sample.weights * trust
     offset = np.average(sample.targets, axis=0, weights=weights)
     sample = replace(sample, targets=sample.targets - offset, weights=weights)
-    shared = _fit_part(columns, sample, trust, np.arange(len(offset)))
+    shared = _fit_part(columns, sample, recipe, trust, np.arange(len(offset)))
     parts = [shared]
-    if len(offset) > 1:
+    if len(offset) > 1 and recipe.separate:
         # Under one kernel, the most precise target would decide which columns count for all.
         by_error = np.argsort(sample.mean_square(shared.left_out), kind="stable")
-        groups = np.array_split(by_error, min(len(offset), _MOST_GROUPS))
-        parts = [_fit_part(columns, sample, trust, group, shared.bends) for group in groups]
+        shares = np.array_split(by_error, min(len(offset), _MOST_PARTS))
+        parts = [_fit_part(columns, sample, recipe, trust, own, shared.bends) for own in shares]
     scales = np.max([part.scales for part in parts if part.evidence > 0] or [shared.scales], axis=0)
     points = scales * columns.bend(sample.unit, shared.bends)
-    return DenseModel(parts, scales, shared.bends, points, offset, sample)
+    return DenseModel(columns, parts, scales, shared.bends, points, offset, sample)
 
 
 def _fit_part(
-    columns: Columns, sample: Sample, trust: Floats, targets: Indices, bends: Floats | None = None
+    columns: Columns,
+    sample: Sample,
+    recipe: Recipe,
+    trust: Floats | float,
+    targets: Indices,
+    bends: Floats | None = None,
 ) -> Part:
     sample = sample.only_targets(targets)
-    tuned = tune(columns, sample, bends)
-    fit, inverse_diagonal = tuned.likelihood, tuned.slope.inverse_diagonal[:, None]
+    tuned = tune(columns, sample, recipe, bends)
+    fit = tuned.likelihood
     if len(sample) > FINE_ROWS:
         fit = evaluate(fit.parameters, columns, sample)
-        inverse_diagonal = inverse_triangle(fit.factor).diagonal()[:, None]
-    scales, bends, noise = split(fit.parameters)
-    weights = sample.weights[:, None]
+    residuals, variances = solve_within_groups(fit.inverse, fit.dual, sample.groups)
+    alone = solve_within_groups(fit.inverse, fit.dual, None)[0]
+    roots = np.sqrt(sample.weights)[:, None]
     return Part(
         targets=targets,
-        scales=scales,
-        bends=bends,
-        noise=noise,
-        dual=np.sqrt(weights) * fit.dual,
-        left_out=fit.dual / inverse_diagonal / np.sqrt(weights),
-        variances=(np.maximum(1 / inverse_diagonal - noise, 0) + noise * trust[:, None]) / weights,
+        scales=fit.scales,
+        bends=fit.bends,
+        noise=fit.noise,
+        dual=roots * fit.dual,
+        left_out=residuals / roots,
+        variances=(np.maximum(variances - fit.noise, 0) + fit.noise * trust)[:, None] / roots**2,
         evidence=tuned.evidence,
         freedom=tuned.freedom,
+        group_effect=float(np.sum(residuals**2) / (np.sum(alone**2) + 1e-300)),
     )

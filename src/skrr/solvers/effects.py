@@ -11,8 +11,9 @@ from skrr.solvers.moving import Basis
 def coordinate_effects(rows: Rows, basis: Basis, weights: Floats) -> Floats:
     """Return the variance of each target's predictions that each coordinate takes part in.
 
-    This is Sobol's total effect: half the mean squared change when a coordinate is replaced
-    by another row's. `rows` are lifted and in random order. The shape is (coordinates, targets).
+    This is Sobol's total effect: half the weighted mean squared change when a coordinate is
+    replaced by another row's. `rows` are lifted and in random order.
+    The shape is (coordinates, targets).
     """
     width, exponents = len(basis.scales), basis.exponents()
     used = np.flatnonzero(basis.scales)
@@ -29,10 +30,9 @@ def coordinate_effects(rows: Rows, basis: Basis, weights: Floats) -> Floats:
             pair = slice(index, 2 * width, width)
             changed = bounded_exp(exponent + swaps[:, pair] @ beside(exponents[pair], lifted))
             squares.append(xp.sum((changed @ on_device - predictions) ** 2, axis=0))
-        return xp.stack(squares), xp.sum(xp.exp(2 * lifted[:, -1]))
+        return (xp.stack(squares),)
 
     effects = np.zeros((width, weights.shape[1]))
     if len(used) and len(basis):
-        squares, total_weight = rows.sum(changes)
-        effects[used] = squares / total_weight / 2
+        effects[used] = rows.sum(changes)[0] / len(rows) / 2
     return effects

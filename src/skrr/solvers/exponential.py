@@ -1,5 +1,7 @@
 """The exponential of a block's kernel exponents, on any device."""
 
+import numpy as np
+
 from skrr.model.arrays import Array
 from skrr.model.kernels import largest_exponent
 from skrr.rows import namespace
@@ -9,4 +11,7 @@ def bounded_exp(exponent: Array) -> Array:
     """Return exp(exponent), held clear of both subnormal numbers and overflow."""
     xp = namespace(exponent)
     limit = largest_exponent(4 if exponent.dtype == xp.float32 else 8)
+    if isinstance(exponent, np.ndarray):  # one temporary the fewer
+        bounded = exponent.clip(-limit, limit)
+        return np.exp(bounded, out=bounded)
     return xp.exp(xp.clip(exponent, -limit, limit))

@@ -1,49 +1,57 @@
 """What a small model is fitted to, and how it is judged: a dense model, or rows held out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
+from scipy.special import entr
 
 from skrr.model.arrays import Floats, Indices
 from skrr.rows import MemoryRows, Rows
 from skrr.solvers.dense import DenseModel
-from skrr.solvers.estimate import Estimate
+from skrr.solvers.groups import assign_folds
+from skrr.solvers.losses import Loss, SquaredLoss
 from skrr.solvers.moving import lift
 from skrr.solvers.sample import Sample
 from skrr.solvers.seeding import near_points, pairwise_distances, spread_out
+from skrr.solvers.softmax import SoftmaxLoss
 
 # The share of squared error that a large model gives up for its size.
 _IMITATION_TOLERANCE, _HELD_OUT_TOLERANCE = 0.06, 0.025
 # A model of this size gives up half as much, for a few more centres cost little.
-_SMALL_SIZE = 8
+_SMALL_SIZE, _SMALL_CLASSIFIER = 8, 24
 # Penalties, in units of the squared error. Without one, weights cancel and go wild off the data.
 _IMITATION_PENALTY, _HELD_OUT_PENALTY = 0.03, 0.3
 # No squared error under this share of the target's variance is worth more centres.
 _NEGLIGIBLE_ERROR = 1e-5
 _SINGLE_PRECISION_ERROR = 1e-3
-_CHECKING_POINTS, _MOST_HELD_OUT = 500, 5000
+# The same for classes. A share of log loss shows more in the predictions than one of squared error.
+_IMITATED_SHARE, _NEGLIGIBLE_LOG_LOSS = 0.5, 0.03
+_IMITATED_CLASS_PENALTY, _HELD_OUT_CLASS_PENALTY = 0.004, 0.05
+_MOST_MADE, _CHECKING_POINTS, _MOST_HELD_OUT = 1000, 500, 5000
 
 Points: TypeAlias = tuple[Floats, Floats]  # inputs and targets
 
 
 @dataclass(frozen=True)
 class Goal:
-    """Lifted rows to fit and to check. Targets are divided by the root of `unit`."""
+    """Lifted rows to fit and to check, and a loss whose errors are in units of `unit`."""
 
     rows: Rows
     check: Rows
     all_rows: Rows  # for the last fit, when checking is over
-    unit: Floats  # for each target, a squared error that matters
-    unseen_error: Floats  # for each target, the squared error that `check` cannot show
-    penalty: float
+    loss: Loss
+    unit: Floats  # for each target, a loss that matters
+    unseen_error: Floats  # for each target, the loss that `check` cannot show
     candidates: Callable[[int], Floats]  # draws at most that many places for new centres
     imitates: bool  # the targets have no noise, so an error of 0 is within reach
+    floor: float = 0.0  # the loss on `check` of a perfect imitation, which errors leave out
+    small_size: int = _SMALL_SIZE
 
     def limit(self, best: float, size: int) -> float:
         """Return the error at which a model of this size is as good as one with error `best`."""
-        share = (size + 1) / (size + 1 + _SMALL_SIZE)
+        share = (size + 1) / (size + 1 + self.small_size)
         if self.imitates:
             return best + share * _IMITATION_TOLERANCE * (1 + best)
         # Among many fits to pure noise, luck alone wins by a few rows' worth of error.
@@ -51,8 +59,8 @@ class Goal:
         floor = float(np.mean(_NEGLIGIBLE_ERROR / self.unit))
         return best + luck + share * _HELD_OUT_TOLERANCE * (best + floor)
 
-    def squared_errors(self, checked: Floats) -> Floats:
-        """Turn errors on `check` into those expected of the standardised targets on new rows."""
+    def expected(self, checked: Floats) -> Floats:
+        """Turn errors on `check` into the loss to expect on new rows."""
         return self.unseen_error + self.unit * checked
 
 
@@ -64,51 +72,79 @@ class _Agreement(Goal):
         return best * (1 + _IMITATION_TOLERANCE) if best else 0.98 * _IMITATION_TOLERANCE
 
 
-def imitate(
-    dense: DenseModel, estimate: Estimate, sample: Sample, rng: np.random.Generator
-) -> Goal:
-    """Fit the dense model's predictions, which unlike a few noisy targets cannot be overfitted."""
-    error = estimate.error
-    unit = np.maximum(np.minimum(estimate.typical_error, sample.repeat_error), _NEGLIGIBLE_ERROR)
-    distances = pairwise_distances(dense.points)
-    known = len(sample)
-    fitted = known + int(np.clip(3 * known, 200, 1000))
+@dataclass(frozen=True)
+class Material:
+    """Points in the dense model's space, and which of them are for fitting and for checking."""
+
+    points: Floats
+    weights: Floats
+    fitted: Indices
+    checked: Indices
+    candidates: Callable[[int], Floats]
+    imitates: bool  # some points are made up, so their targets must come from a dense model
+
+
+def surround(dense: DenseModel, sample: Sample, rng: np.random.Generator) -> Material:
+    """Add points near the rows, at which to ask the dense model. Its answers have no noise."""
+    distances, known = pairwise_distances(dense.points), len(sample)
+    fitted = known + int(np.clip(3 * known, 200, _MOST_MADE))
     made, origins = near_points(dense.points, distances, fitted - known + _CHECKING_POINTS, rng)
-    points = np.vstack([dense.points, made])
-    targets = dense.predict(points)
-    if sample.inputs_recur:
-        error = sample.repeat_error + sample.mean_square(targets[:known] - sample.targets)
-    select = _selector(points, targets, np.append(sample.weights, sample.weights[origins]), unit)
-    rows = select(slice(fitted))
-    return Goal(
-        rows=rows,
-        check=select(np.r_[: min(known, _CHECKING_POINTS), fitted : len(points)]),
-        all_rows=rows,
-        unit=unit,
-        unseen_error=error,
-        penalty=_IMITATION_PENALTY * float(unit.min()),
-        candidates=lambda count: points[spread_out(distances, sample.weights, count, rng)],
+    return Material(
+        points=np.vstack([dense.points, made]),
+        weights=np.append(sample.weights, sample.weights[origins]),
+        fitted=np.arange(fitted),
+        checked=np.r_[: min(known, _CHECKING_POINTS), fitted : known + len(made)],
+        candidates=_drawer(dense.points, distances, sample.weights, rng),
         imitates=True,
     )
 
 
-def hold_out(dense: DenseModel, sample: Sample, points: Floats, rng: np.random.Generator) -> Goal:
-    """Fit the targets themselves, and check on the last rows, which the dense model never saw."""
-    unit = np.maximum(dense.sample.mean_square(dense.left_out) + sample.scatter, _NEGLIGIBLE_ERROR)
-    distances = pairwise_distances(dense.points)
-    pull = sample.weights[: len(distances)]
-    fitted = len(sample) - min(len(sample) // 5, _MOST_HELD_OUT)
-    select = _selector(points, sample.targets, sample.weights, unit)
-    return Goal(
-        rows=select(slice(fitted)),
-        check=select(slice(fitted, None)),
-        all_rows=select(slice(None)),
-        unit=unit,
-        unseen_error=sample.scatter,
-        penalty=_HELD_OUT_PENALTY * float(unit.min()),
-        candidates=lambda count: points[spread_out(distances, pull, count, rng)],
+def hold_out(dense: DenseModel, sample: Sample, rng: np.random.Generator) -> Material:
+    """Keep the last rows, which the dense model never saw, or some whole groups, for checking."""
+    count = min(len(sample) // 5, _MOST_HELD_OUT)
+    held = np.arange(len(sample)) >= len(sample) - count
+    if sample.groups is not None:
+        # Rows of one group tell less than as many others, so these are not capped.
+        held = assign_folds(sample.groups[::-1], len(sample), 5)[::-1] == 0
+    pull = sample.weights[: len(dense.points)]
+    return Material(
+        points=dense.encode(sample.unit),
+        weights=sample.weights,
+        fitted=np.flatnonzero(~held),
+        checked=np.flatnonzero(held),
+        candidates=_drawer(dense.points, pairwise_distances(dense.points), pull, rng),
         imitates=False,
     )
+
+
+def fit_values(material: Material, targets: Floats, unit: Floats, unseen_error: Floats) -> Goal:
+    """Aim for a small squared error. `unit` is the one that a good model has anyway."""
+    unit = np.maximum(unit, _NEGLIGIBLE_ERROR)
+    penalty = (_IMITATION_PENALTY if material.imitates else _HELD_OUT_PENALTY) * float(unit.min())
+    arrays = material.points, targets / np.sqrt(unit), material.weights
+    single = bool(unit.min() > _SINGLE_PRECISION_ERROR)
+    return _goal(material, arrays, single, SquaredLoss(penalty), unit, unseen_error)
+
+
+def fit_classes(material: Material, probabilities: Floats, log_loss: float) -> Goal:
+    """Aim for a small cross-entropy. `log_loss` is the one that a good model has anyway."""
+    unit = max(log_loss, _NEGLIGIBLE_LOG_LOSS) * (_IMITATED_SHARE if material.imitates else 1)
+    penalty = _IMITATED_CLASS_PENALTY if material.imitates else _HELD_OUT_CLASS_PENALTY
+    penalty /= np.sqrt(probabilities.shape[1] - 1)
+    shares = probabilities * material.weights[:, None]
+    arrays = material.points, shares, np.ones(len(shares))
+    unseen_error = np.full(1, log_loss * material.imitates)
+    goal = _goal(
+        material, arrays, True, SoftmaxLoss(penalty / unit, unit), np.full(1, unit), unseen_error
+    )
+    goal = replace(goal, small_size=_SMALL_CLASSIFIER)
+    if not material.imitates:
+        return goal
+    checked = material.checked
+    entropy = np.average(
+        entr(probabilities[checked]).sum(axis=1), weights=material.weights[checked]
+    )
+    return replace(goal, floor=float(entropy) / unit)
 
 
 def agree(
@@ -116,27 +152,36 @@ def agree(
 ) -> Goal:
     """Fit another model's answers, to within an RMSE of `tolerance` at the checking points."""
     points, targets = (np.vstack(pair) for pair in zip(fitted, checked, strict=True))
+    drawer = _drawer(dense.points, pairwise_distances(dense.points), dense.sample.weights, rng)
+    first, second = np.split(np.arange(len(points)), [len(fitted[0])])
+    material = Material(points, np.ones(len(points)), first, second, drawer, imitates=True)
     # This unit makes the tolerance as large as when imitating, which the search's steps suit.
     unit = np.full(targets.shape[1], tolerance**2 / _IMITATION_TOLERANCE)
-    distances = pairwise_distances(dense.points)
-    select = _selector(points, targets, np.ones(len(points)), unit)
-    rows = select(slice(len(fitted[0])))
-    return _Agreement(
-        rows=rows,
-        check=select(slice(len(fitted[0]), None)),
-        all_rows=rows,
-        unit=unit,
-        unseen_error=0 * unit,
-        penalty=_IMITATION_PENALTY * float(unit[0]),
-        candidates=lambda count: dense.points[
-            spread_out(distances, dense.sample.weights, count, rng)
-        ],
-        imitates=True,
+    loss = SquaredLoss(_IMITATION_PENALTY * float(unit[0]))
+    arrays = points, targets / np.sqrt(unit), material.weights
+    single = bool(unit[0] > _SINGLE_PRECISION_ERROR)
+    return _Agreement(**vars(_goal(material, arrays, single, loss, unit, 0 * unit)))
+
+
+def _goal(
+    material: Material,
+    arrays: tuple[Floats, ...],
+    single: bool,
+    loss: Loss,
+    unit: Floats,
+    unseen_error: Floats,
+) -> Goal:
+    def lifted(rows: Indices | slice) -> Rows:
+        return lift(MemoryRows(tuple(array[rows] for array in arrays)), single)
+
+    rows, check = lifted(material.fitted), lifted(material.checked)
+    all_rows = rows if material.imitates else lifted(slice(None))
+    return Goal(
+        rows, check, all_rows, loss, unit, unseen_error, material.candidates, material.imitates
     )
 
 
-def _selector(
-    points: Floats, targets: Floats, weights: Floats, unit: Floats
-) -> Callable[[slice | Indices], Rows]:
-    targets, single = targets / np.sqrt(unit), bool(unit.min() > _SINGLE_PRECISION_ERROR)
-    return lambda rows: lift(MemoryRows((points[rows], targets[rows], weights[rows])), single)
+def _drawer(
+    points: Floats, distances: Floats, pull: Floats, rng: np.random.Generator
+) -> Callable[[int], Floats]:
+    return lambda count: points[spread_out(distances, pull, count, rng)]

@@ -1,12 +1,16 @@
 """The marginal likelihood of exact kernel ridge regression, with its gradient and curvature.
 
-The parameters are one vector: a log scale for each column, a bend for each column, and the log
-of the ratio of noise to signal. Each target's amplitude is set to its best value.
+The parameters are one vector: a log scale for each column, a bend for each column, two log
+variances if the rows come in groups, and the log of the ratio of noise to signal. Those variances
+are of a curve and of an offset that each group has to itself. Each target's amplitude is set to
+its best value.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.linalg import get_blas_funcs
 
 from skrr.model.arrays import Floats
 from skrr.model.kernels import gaussian
@@ -19,10 +23,9 @@ _SINGLE_PRECISION_RATIO = 2e-6
 _CURVATURE_TARGETS = 3
 
 
-def split(parameters: Floats) -> tuple[Floats, Floats, float]:
-    """Return the scales, the bends and the noise ratio."""
-    count = len(parameters) // 2
-    return np.exp(parameters[:count]), parameters[count:-1], float(np.exp(parameters[-1]))
+def split(parameters: Floats, count: int) -> tuple[Floats, Floats, float]:
+    """Return the scales and the bends of `count` columns, and the noise ratio."""
+    return np.exp(parameters[:count]), parameters[count : 2 * count], float(np.exp(parameters[-1]))
 
 
 def _weighted_kernel(points: Floats, weights: Floats) -> Floats:
@@ -40,7 +43,6 @@ def _weighted_kernel(points: Floats, weights: Floats) -> Floats:
 class Slope:
     gradient: Floats
     curvature_root: Floats  # B, where B'B is the average information matrix
-    inverse_diagonal: Floats
 
 
 class Likelihood:
@@ -48,17 +50,28 @@ class Likelihood:
 
     def __init__(self, parameters: Floats, columns: Columns, sample: Sample) -> None:
         self.parameters, self.columns, self.sample = parameters, columns, sample
-        scales, bends, self.noise = split(parameters)
-        self.points = scales * columns.bend(sample.unit, bends)
+        self.scales, self.bends, self.noise = split(parameters, len(columns))
+        self.points = self.scales * columns.bend(sample.unit, self.bends)
+        variances = np.exp(parameters[2 * len(columns) : -1]).tolist()
         # Rounding errors grow with the number of rows and with the points' squared length.
-        reach = max(1.0, float((self.points**2).sum(axis=1).mean()) / 10)
+        reach = max(1.0, float((self.points**2).sum(axis=1).mean()) / 10) * (1 + sum(variances))
         single = self.noise > _SINGLE_PRECISION_RATIO * sample.weights.sum() * reach
         dtype = np.float32 if single else np.float64
+        roots = np.sqrt(sample.weights)[:, None].astype(dtype)
         self._kernel = _weighted_kernel(self.points.astype(dtype), sample.weights)
-        ridged = self._kernel.copy()
+        self._within_groups = []
+        if sample.groups is not None:
+            same = sample.groups[:, None] == sample.groups
+            curve, offset = (
+                variances[0] * self._kernel * same,
+                variances[1] * roots * roots.T * same,
+            )
+            self._kernel += curve
+            self._within_groups = [curve, offset]
+        ridged = self._kernel + offset if variances else self._kernel.copy()
         ridged.flat[:: len(sample) + 1] += self.noise
         self.factor = cholesky(ridged, overwrite=True)
-        self._targets = (np.sqrt(sample.weights)[:, None] * sample.targets).astype(dtype)
+        self._targets = (roots * sample.targets).astype(dtype)
         self.dual = solve_factored(self.factor, self._targets)
 
         self._replicated = sample.replicates * sample.replicate_noise / self.noise
@@ -69,55 +82,79 @@ class Likelihood:
         log_determinant += sample.replicates * parameters[-1]
         self.value = float((self._count * np.log(self._amplitudes) + log_determinant).sum() / 2)
 
+    @cached_property
+    def inverse(self) -> Floats:
+        """The lower triangle of the inverse of the covariance matrix."""
+        return inverse_triangle(self.factor)
+
+    def predict(self, points: Floats) -> Floats:
+        dual = np.sqrt(self.sample.weights)[:, None] * self.dual
+        return kernel_product(points, self.points, dual)
+
     def slope(self) -> Slope:
         """Return the derivatives, at about twice the cost of the value."""
-        dtype, n_targets = self.dual.dtype, self.dual.shape[1]
-        scales, bends, _ = split(self.parameters)
         bend, unit = self.columns.bend, self.sample.unit
-        by_bend = scales * (bend(unit, bends + 1e-3) - bend(unit, bends - 1e-3)) / 2e-3
+        by_bend = self.scales * (bend(unit, self.bends + 1e-3) - bend(unit, self.bends - 1e-3))
         # A parameter moves one coordinate u of the points at the rate v, and so changes the
         # kernel's entry (i, k) by the factor -2 (u_i - u_k) (v_i - v_k).
-        u, v = self.points.astype(dtype), np.hstack([self.points, by_bend]).astype(dtype)
+        u = self.points.astype(self.dual.dtype)
+        v = np.hstack([u, (by_bend / 2e-3).astype(u.dtype)])
+        pull = self._pull()
+        diagonal = pull.diagonal().astype(np.float64)
+        gradient = np.r_[
+            0 * self.parameters[: v.shape[1]],
+            [
+                np.vdot(pull.T, part) - diagonal @ part.diagonal() / 2
+                for part in self._within_groups
+            ],
+            self.noise * diagonal.sum() / 2,
+        ]
+        gradient[-1] += np.sum(self.sample.replicates - self._replicated / self._amplitudes) / 2
+        gradient[: v.shape[1]] = self._by_coordinates(pull, u, v)
+        return Slope(gradient, self._curvature_root(u, v))
 
-        lower = inverse_triangle(self.factor).T
-        inverse_diagonal = lower.diagonal().astype(np.float64)
-        np.fill_diagonal(lower, 0)
-        lower *= self._kernel
-        ones = np.ones((len(u), 1), dtype)
-        trace_terms = self._pair_sums(lower, u, v, ones) + self._pair_sums(lower.T, u, v, ones)
-        gradient = n_targets * np.append(
-            trace_terms.sum(axis=0, dtype=np.float64),
-            self.noise * inverse_diagonal.sum() + self.sample.replicates,
-        )
+    def _pull(self) -> Floats:
+        """Return the lower triangle of twice the gradient by the covariance matrix."""
+        scaled = self.dual / np.sqrt(self._amplitudes).astype(self.dual.dtype)
+        syrk = get_blas_funcs("syrk", (scaled,))
+        return syrk(-1, scaled, beta=scaled.shape[1], c=self.inverse, lower=1)
 
-        roots = []
-        for target, amplitude in enumerate(self._amplitudes):
-            dual, replicated = self.dual[:, [target]], self._replicated[target]
-            changes = np.hstack([self._pair_sums(self._kernel, u, v, dual), self.noise * dual])
-            gradient -= dual[:, 0] @ changes / amplitude
-            gradient[-1] -= replicated / amplitude
-            if target < _CURVATURE_TARGETS:
-                roots.append(self._curvature_root(changes, target))
-        root = np.vstack(roots) * np.sqrt(n_targets / len(roots))
-        return Slope(gradient / 2, root, inverse_diagonal)
+    def _by_coordinates(self, pull: Floats, u: Floats, v: Floats) -> Floats:
+        """Return the gradient for the scales and the bends."""
+        np.fill_diagonal(pull, 0)
+        pull *= self._kernel.T
+        symm = get_blas_funcs("symm", (pull,))
+        products = symm(1, pull, np.hstack([np.ones_like(u[:, :1]), u]), lower=1)
+        spread = np.tile(u * products[:, :1] - products[:, 1:], 2)
+        return -2 * (v * spread).sum(axis=0, dtype=np.float64)
 
-    @staticmethod
-    def _pair_sums(matrix: Floats, u: Floats, v: Floats, vector: Floats) -> Floats:
-        """Return the sum over k of -2 matrix[i, k] (u_i - u_k) (v_i - v_k) vector[k]."""
-        twice = np.hstack([u, u])
-        products = matrix @ (vector * np.hstack([np.ones_like(vector), v, twice * v]))
+    def _changes(self, u: Floats, v: Floats, dual: Floats) -> Floats:
+        """Return the derivative of the covariance matrix by each parameter, times `dual`."""
+        tiled = np.tile(u, 2)
+        products = self._kernel @ (dual * np.hstack([np.ones_like(dual), v, tiled * v]))
         by_one, by_v, by_both = np.split(products, [1, 1 + v.shape[1]], axis=1)
         by_u = np.tile(by_v[:, : u.shape[1]], 2)  # v's first half is u
-        return -2 * (twice * (v * by_one - by_v) - v * by_u + by_both)
+        moved = -2 * (tiled * (v * by_one - by_v) - v * by_u + by_both)
+        return np.hstack([moved, *(part @ dual for part in self._within_groups), self.noise * dual])
 
-    def _curvature_root(self, changes: Floats, target: int) -> Floats:
-        whitened = solve_lower(self.factor, np.hstack([changes, self._targets[:, [target]]]))
-        replicates_row = np.zeros(whitened.shape[1])
-        replicates_row[-2:] = np.sqrt(self._replicated[target])
-        whitened = np.vstack([whitened, replicates_row]) / np.sqrt(self._amplitudes[target])
-        root, along = whitened[:, :-1], whitened[:, -1]
-        # The amplitude follows the other parameters, which takes away the curvature along y.
-        return (root - np.outer(along, along @ root / self._count)) / np.sqrt(2)
+    def _curvature_root(self, u: Floats, v: Floats) -> Floats:
+        roots = []
+        for target, amplitude in enumerate(self._amplitudes[:_CURVATURE_TARGETS]):
+            changes = self._changes(u, v, self.dual[:, [target]])
+            whitened = solve_lower(self.factor, np.hstack([changes, self._targets[:, [target]]]))
+            replicates_row = np.zeros(whitened.shape[1])
+            replicates_row[-2:] = np.sqrt(self._replicated[target])
+            whitened = np.vstack([whitened, replicates_row]) / np.sqrt(amplitude)
+            root, along = whitened[:, :-1], whitened[:, -1]
+            # The amplitude follows the other parameters, which takes away the curvature along y.
+            roots.append(root - np.outer(along, along @ root / self._count))
+        return np.vstack(roots) * np.sqrt(len(self._amplitudes) / len(roots) / 2)
+
+
+def kernel_product(points: Floats, centers: Floats, weights: Floats) -> Floats:
+    """Return the kernel times the weights, a few rows at a time."""
+    starts = range(0, len(points), 128)
+    return np.vstack([gaussian(points[at : at + 128], centers) @ weights for at in starts])
 
 
 def noise_only_value(sample: Sample) -> float:

@@ -5,6 +5,7 @@ linear in (u, u^2, 1), so rows are lifted to that form once, and then one matrix
 every exponent and one more gives every derivative.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -42,6 +43,41 @@ class Basis:
         matrix[-2, :-1] = -(self.centers**2) @ squares
         matrix[-1] = 1
         return matrix
+
+    def gradients(self, by_exponents: Floats) -> tuple[Floats, Floats]:
+        """Turn a gradient by `exponents()` into those by the centres and by the log scales."""
+        width, centers, squares = len(self.scales), self.centers, self.scales**2
+        linear, square, constant = np.split(by_exponents[:-1, :-1].T, [width, 2 * width], axis=1)
+        by_centers = 2 * squares * (linear - constant * centers)
+        by_scales = -2 * squares * (square - centers * (2 * linear - constant * centers))
+        return by_centers, by_scales.sum(axis=0)
+
+
+class Steps:
+    """A basis as a function of one flat vector, in which all directions are about as stiff."""
+
+    def __init__(self, basis: Basis, strides: Floats) -> None:
+        """A unit step moves each centre by its stride, in widths of the kernel."""
+        self._basis = basis
+        # A scale acts on all centres at once, so its steps are shorter.
+        strides = np.append(strides, (np.sum(strides**-2.0) or 1) ** -0.5)[:, None]
+        self._lengths = np.ones((len(basis) + 1, len(basis.scales))) * strides * (basis.scales > 0)
+        self._lengths[:-1] /= np.where(basis.scales > 0, basis.scales, 1)
+        # A line search may try absurd steps, so they level off before anything can overflow.
+        longest = np.append(np.full(len(basis), _LONGEST_MOVE), _LONGEST_STRETCH)
+        self._limits = longest[:, None] / strides
+        self.size = self._lengths.size
+
+    def moved(self, step: Floats) -> Basis:
+        change = self._lengths * self._limits * self._levelled(step)
+        return Basis(self._basis.centers + change[:-1], self._basis.scales * np.exp(change[-1]))
+
+    def gradient(self, step: Floats, by_centers: Floats, by_scales: Floats) -> Floats:
+        slopes = self._lengths * (1 - self._levelled(step) ** 2)
+        return (slopes * np.vstack([by_centers, by_scales])).ravel()
+
+    def _levelled(self, step: Floats) -> Floats:
+        return np.tanh(step.reshape(self._lengths.shape) / self._limits)
 
 
 def lift(rows: Rows, single: bool) -> Rows:
@@ -86,44 +122,29 @@ def loss_and_gradient(rows: Rows, basis: Basis, penalty: float) -> tuple[float, 
 
     # The weights are optimal, so their own change adds nothing to the gradient.
     squares, by_exponents = blocks.sum(derivatives)
-    width, centers = len(basis.scales), basis.centers
-    linear, square, constant = np.split(by_exponents[:-1, :-1].T, [width, 2 * width], axis=1)
-    by_centers = 4 * basis.scales**2 * (linear - constant * centers)
-    by_scales = -4 * basis.scales**2 * (square - centers * (2 * linear - constant * centers))
     loss = float(squares + system.penalty * (weights[:-1] ** 2).sum())
-    return loss, by_centers, by_scales.sum(axis=0)
+    return loss, *basis.gradients(2 * by_exponents)
 
 
-def move(rows: Rows, basis: Basis, penalty: float, steps: int) -> Basis:
-    """Return the basis after about `steps` passes. Errors of order 1 are taken to matter."""
+def move(rows: Rows, basis: Basis, penalty: float, passes: int) -> Basis:
+    """Return the basis after about so many passes. Errors of order 1 are taken to matter."""
     if not len(basis):
         return basis
-    # Centres step in units of the kernel's width. A scale acts on all centres at once, so its
-    # steps are shorter.
-    lengths = np.zeros((len(basis) + 1, len(basis.scales)))
-    np.divide(1, basis.scales, where=basis.scales > 0, out=lengths[:-1])
-    lengths[-1] = len(basis) ** -0.5
-    # A line search may try absurd steps, so they level off before anything can overflow.
-    limits = np.append(np.full(len(basis), _LONGEST_MOVE), _LONGEST_STRETCH / lengths[-1, 0])[
-        :, None
-    ]
-
-    def displaced(step: Floats) -> tuple[Basis, Floats]:
-        levelled = np.tanh(step.reshape(lengths.shape) / limits)
-        change = lengths * limits * levelled
-        moved = Basis(basis.centers + change[:-1], basis.scales * np.exp(change[-1]))
-        return moved, lengths * (1 - levelled**2)
+    steps = Steps(basis, np.ones(len(basis)))
 
     def objective(step: Floats) -> tuple[float, Floats]:
-        moved, slopes = displaced(step)
-        loss, by_centers, by_scales = loss_and_gradient(rows, moved, penalty)
-        return loss / len(rows), (slopes * np.vstack([by_centers, by_scales])).ravel() / len(rows)
+        loss, *gradients = loss_and_gradient(rows, steps.moved(step), penalty)
+        return loss / len(rows), steps.gradient(step, *gradients) / len(rows)
 
-    options = {"maxfun": steps, "maxcor": 20, "maxls": 8, "ftol": _LEAST_GAIN, "gtol": 1e-7}
-    found = minimize(
-        objective, np.zeros(lengths.size), jac=True, method="L-BFGS-B", options=options
-    )
-    return displaced(found.x)[0]
+    return steps.moved(descend(objective, steps.size, passes, _LEAST_GAIN))
+
+
+def descend(
+    objective: Callable[[Floats], tuple[float, Floats]], size: int, passes: int, least_gain: float
+) -> Floats:
+    """Minimise from the origin by L-BFGS, with about so many calls."""
+    options = {"maxfun": passes, "maxcor": 20, "maxls": 8, "ftol": least_gain, "gtol": 1e-7}
+    return minimize(objective, np.zeros(size), jac=True, method="L-BFGS-B", options=options).x
 
 
 def _design_block(lifted: Array, targets: Array, exponents: Floats) -> Block:

@@ -6,6 +6,7 @@ from skrr.model.arrays import Floats
 from skrr.solvers.columns import Columns
 from skrr.solvers.dense import DenseModel, fit_dense
 from skrr.solvers.sample import Sample
+from skrr.solvers.tuning import Recipe
 
 _OUTLYING = 3.0  # robust standard deviations
 # Another fit is worth its time if it would discount this share of the squared error.
@@ -13,16 +14,16 @@ _WORTHWHILE_SHARE = 0.25
 _MOST_REFITS = 3
 
 
-def fit_robustly(columns: Columns, sample: Sample) -> DenseModel:
+def fit_robustly(columns: Columns, sample: Sample, recipe: Recipe) -> DenseModel:
     """Fit the dense model, with outlying rows weighted down unless they belong to the mean."""
     trust = np.ones(len(sample))
-    plain = robust = fit_dense(columns, sample, trust)
+    plain = robust = fit_dense(columns, sample, recipe, trust)
     for _ in range(_MOST_REFITS):
         squares = sample.weights * _row_errors(robust, plain)
         trust, before = _trust(robust), trust
         if squares @ trust >= (1 - _WORTHWHILE_SHARE) * (squares @ before):
             break
-        robust = fit_dense(columns, sample, trust)
+        robust = fit_dense(columns, sample, recipe, trust)
     # Large targets that recur, as rare claims do, move the mean. Discounting those shows as a
     # loss in the plain squared error of all rows that is larger than its own standard error.
     losses = sample.weights * (_row_errors(robust, plain) - _row_errors(plain, plain))

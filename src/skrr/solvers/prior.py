@@ -9,6 +9,7 @@ from skrr.solvers.columns import LARGEST_BEND, Columns
 # of a bend, and of the log noise ratio.
 _OWN_SCALE, _SHARED_SCALE, _BEND, _NOISE = 2.0, 2.0, 1.0, 5.0
 _LEAST_NOISE = 1e-10
+_GROUP_VARIANCE, _GROUP_SPREAD = -3.0, 3.0  # the mean and standard deviation of its logarithm
 
 
 class Prior:
@@ -19,18 +20,26 @@ class Prior:
     """
 
     def __init__(
-        self, columns: Columns, looseness: float = 1.0, bends: Floats | None = None
+        self,
+        columns: Columns,
+        looseness: float = 1.0,
+        bends: Floats | None = None,
+        grouped: bool = False,
     ) -> None:
-        self._count = count = len(columns.source)
+        self._count = count = len(columns)
         balancing, ones = columns.balancing_bends(), np.ones(count)
-        self.mean = np.r_[(-np.log(count) / 2 - 1) * ones, balancing / 2, -3.0]
+        groups = np.ones(2 * grouped)
+        self.mean = np.r_[
+            (-np.log(count) / 2 - 1) * ones, balancing / 2, _GROUP_VARIANCE * groups, -3.0
+        ]
         own = looseness * np.r_[_OWN_SCALE * ones, _BEND + np.abs(balancing) / 4]
-        self.precision = np.r_[own, _NOISE, _SHARED_SCALE] ** -2.0
-        self.low = np.r_[-12 * ones, -LARGEST_BEND * ones, np.log(_LEAST_NOISE)]
-        self.high = np.r_[5 * ones, LARGEST_BEND * ones, 8.0]
+        self.precision = np.r_[own, _GROUP_SPREAD * groups, _NOISE, _SHARED_SCALE] ** -2.0
+        self.low = np.r_[-12 * ones, -LARGEST_BEND * ones, -20 * groups, np.log(_LEAST_NOISE)]
+        self.high = np.r_[5 * ones, LARGEST_BEND * ones, 8 * groups, 8.0]
         if bends is not None:
-            self.mean[count:-1] = self.low[count:-1] = self.high[count:-1] = bends
-            self.precision[count:-2] = 1e12
+            pinned = slice(count, 2 * count)
+            self.mean[pinned] = self.low[pinned] = self.high[pinned] = bends
+            self.precision[pinned] = 1e12
 
     def gradient(self, parameters: Floats) -> Floats:
         offsets, own = parameters - self.mean, self.precision[0]

@@ -1,62 +1,104 @@
-"""The default fit, from a table of numbers to a small model."""
+"""The default regression, from a table of numbers to a small model with intervals."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from skrr.model.arrays import Floats
-from skrr.solvers.assembly import Fit, assemble, fit_mean
-from skrr.solvers.columns import find_columns, lone_wild_rows
+from skrr.model.record import Model
+from skrr.solvers.assembly import PATH_ROWS, Fit, mean_model, regression_model
 from skrr.solvers.estimate import estimate_error
-from skrr.solvers.goals import hold_out, imitate
+from skrr.solvers.examples import Examples, prepare
+from skrr.solvers.goals import fit_values, hold_out, surround
+from skrr.solvers.groups import means_without
+from skrr.solvers.intervals import with_intervals
+from skrr.solvers.left_out import LeftOut, held_out_shift, leave_out
 from skrr.solvers.outliers import fit_robustly
-from skrr.solvers.sample import merge_repeats
-from skrr.solvers.shrinking import shrink
-from skrr.solvers.targets import describe_targets
-from skrr.solvers.tuning import FINE_ROWS
-
-# Up to this many distinct rows, the small model imitates a dense model of them all.
-_DENSE_ROWS = 2000
-_TUNING_SHARE = 0.25  # of the work, for progress reports
+from skrr.solvers.plans import Plan, make_plans
+from skrr.solvers.sample import number_distinct
+from skrr.solvers.shrinking import DEFAULT_MOST_CENTERS, ENOUGH_ROWS, refit, shrink
+from skrr.solvers.targets import Targets, describe_targets
+from skrr.solvers.tuning import Recipe
 
 
 def fit_regression(
-    X: Floats,
-    y: Floats,
-    weights: Floats,
+    examples: Examples,
     max_centers: int | None,
     rng: np.random.Generator,
-    proceed: Callable[[float], bool] = lambda done: True,
+    proceed: Callable[[float], bool],
 ) -> Fit:
-    """Fit finite X and two-dimensional y with positive weights.
+    """`proceed` is told the share of the work that is done, and may end the search early."""
+    examples, columns = prepare(examples)
+    targets = describe_targets(examples.y, examples.weights)
+    mean = mean_model(targets, examples)
+    if max_centers != 0 and len(columns) and len(targets.varying):
+        standardised = replace(examples, y=targets.standardise(examples.y))
+        for plan in make_plans(columns, standardised, False, Recipe(), rng)[:1]:
+            if fit := _follow(plan, examples, targets, mean, max_centers, rng, proceed):
+                return fit
+    shift = means_without(examples.y - targets.mean, examples.weights, examples.groups)
+    left_out = leave_out(examples, shift, number_distinct(examples.X)[1], 0, rng)
+    return _calibrate(mean, [], left_out, targets, rng)
 
-    `proceed` is told the share of the work that is done, and may end the search early.
-    """
-    columns = find_columns(X)
-    if len(wild := lone_wild_rows(X, columns)):
-        X, y, weights = (np.delete(array, wild, axis=0) for array in (X, y, weights))
-        columns = find_columns(X)
-    targets = describe_targets(y, weights)
-    mean_fit = fit_mean(targets, weights, X.shape[1])
-    if max_centers == 0 or not len(columns.source) or not len(targets.varying):
-        return mean_fit
 
-    sample = merge_repeats(columns.to_unit(X), targets.standardise(y), weights, rng)
-    if len(sample) + sample.replicates < 3:
-        return mean_fit
-    if len(sample) <= _DENSE_ROWS:
-        dense = fit_robustly(columns, sample)
-        estimate = estimate_error(columns, dense, sample)
+def _follow(
+    plan: Plan,
+    examples: Examples,
+    targets: Targets,
+    mean: Model,
+    max_centers: int | None,
+    rng: np.random.Generator,
+    proceed: Callable[[float], bool],
+) -> Fit | None:
+    """Return the plan's fit, unless the mean is as good."""
+    sample, taught = plan.sample, plan.dense_rows()
+    dense = fit_robustly(plan.columns, taught, plan.recipe)
+    if plan.imitates(dense):
+        estimate = estimate_error(dense, taught, plan.recipe, plan.crossed)
         if not estimate.beats_mean:
-            return mean_fit
-        goal = imitate(dense, estimate, sample, rng)
+            return None
+        material = surround(dense, taught, rng)
+        answers = dense.predict(material.points)
+        error, unit = estimate.error, np.minimum(estimate.typical_error, sample.repeat_error)
+        shift = estimate.left_out - taught.to_given(answers)
+        if sample.inputs_recur:
+            error = sample.repeat_error + sample.mean_square(
+                answers[: len(sample)] - sample.targets
+            )
+            shift = 0 * shift
+        goal, shift = fit_values(material, answers, unit, error), targets.rescale(shift)
+        shift[np.isnan(shift).any(axis=1)] = np.nan
     else:
-        dense = fit_robustly(columns, sample.take(slice(FINE_ROWS)))
-        goal = hold_out(dense, sample, dense.scales * columns.bend(sample.unit, dense.bends), rng)
+        material = hold_out(dense, sample, rng)
+        unit = dense.sample.mean_square(dense.left_out) + sample.scatter
+        goal = fit_values(material, sample.targets, unit, sample.scatter)
+        shift = held_out_shift(sample.members, material.checked, len(targets.mean))
 
-    search = shrink(
-        goal,
-        max_centers,
-        lambda done: proceed(_TUNING_SHARE + (1 - _TUNING_SHARE) * done),
+    chosen, rungs = shrink(goal, max_centers or DEFAULT_MOST_CENTERS, proceed)
+    if not chosen.size:
+        return None
+    model = regression_model(mean, chosen, goal, dense, targets, ENOUGH_ROWS)
+    others = [
+        regression_model(mean, rung, goal, dense, targets, PATH_ROWS)
+        for rung in rungs
+        if rung is not chosen
+    ]
+    fit = _calibrate(
+        model, others, leave_out(examples, shift, sample.members, chosen.size, rng), targets, rng
     )
-    return assemble(mean_fit, search, goal, dense, columns, targets)
+    if material.imitates:
+        return fit
+    final = regression_model(mean, refit(goal, chosen), goal, dense, targets, ENOUGH_ROWS)
+    return fit.with_model(replace(final, spread=fit.model.spread))
+
+
+def _calibrate(
+    chosen: Model,
+    others: list[Model],
+    left_out: LeftOut,
+    targets: Targets,
+    rng: np.random.Generator,
+) -> Fit:
+    models = with_intervals(chosen, others, left_out, targets.spread, rng)
+    path = sorted(models, key=lambda model: model.n_centers)
+    return Fit(models[0], path, left_out.examples.y, left_out.predictions(chosen))

@@ -6,6 +6,7 @@ import numpy as np
 
 from skrr.model.arrays import Floats, Indices
 from skrr.solvers.columns import snap
+from skrr.solvers.groups import shuffle_in_batches
 
 # Replicates hint at the noise but cannot fix it: rows that share their inputs often share more.
 _MOST_REPLICATES = 10
@@ -25,14 +26,33 @@ class Sample:
     replicate_noise: Floats  # the variance that they show, for a row of weight 1
     repeat_error: Floats  # the error to expect at a known input; infinite if few were repeated
     inputs_recur: bool
+    groups: Indices | None  # rows with the same number are not independent
+    members: Indices  # for each row that was given, the row that it became, or -1
 
     def __len__(self) -> int:
         return len(self.weights)
 
     def take(self, rows: slice | Indices) -> "Sample":
         return replace(
-            self, unit=self.unit[rows], targets=self.targets[rows], weights=self.weights[rows]
+            self,
+            unit=self.unit[rows],
+            targets=self.targets[rows],
+            weights=self.weights[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            members=self._places(rows)[self.members],
         )
+
+    def to_given(self, values: Floats) -> Floats:
+        """Spread values for these rows over the rows that were given; NaN where there is none."""
+        return np.where(self.members[:, None] < 0, np.nan, values[self.members])
+
+    def _places(self, rows: slice | Indices) -> Indices:
+        places = np.full(len(self) + 1, -1)
+        places[:-1][rows] = np.arange(len(self.weights[rows]))
+        return places
+
+    def only_columns(self, kept: Indices) -> "Sample":
+        return replace(self, unit=self.unit[:, kept])
 
     def only_targets(self, kept: Indices) -> "Sample":
         return replace(
@@ -49,35 +69,43 @@ class Sample:
 
 
 def merge_repeats(
-    unit: Floats, targets: Floats, weights: Floats, rng: np.random.Generator
+    unit: Floats,
+    targets: Floats,
+    weights: Floats,
+    rng: np.random.Generator,
+    groups: Indices | None = None,
 ) -> Sample:
     """Merge rows with equal inputs into one with their mean target and their total weight.
 
     Without that, a row left out would be predicted from its own copy. Rows are sorted before
-    they are shuffled, so the order in which they came has no effect.
+    they are shuffled, so the order in which they came has no effect. Rows of different groups
+    are never merged.
     """
-    distinct, group = np.unique(unit, axis=0, return_inverse=True)
+    first, merged = number_distinct(unit if groups is None else np.column_stack([groups, unit]))
+    distinct = unit[first]
     weights = weights * (len(distinct) / weights.sum())
-    totals = np.bincount(group, weights)
-    means = group_means(group, targets, weights)
-    squares = weights @ (targets - means[group]) ** 2
+    totals = np.bincount(merged, weights)
+    means = group_means(merged, targets, weights)
+    squares = weights @ (targets - means[merged]) ** 2
 
-    inputs_recur = are_settings(distinct, len(unit))
+    inputs_recur = groups is None and are_settings(distinct, len(unit))
     # Off a grid, equal inputs mark a copied row; on one, a copy of the target too proves nothing.
     if inputs_recur:
         observations = len(unit)
     elif len(distinct) < len(unit) and lie_on_grid(distinct):
-        observations = len(np.unique(np.column_stack([group, targets]), axis=0))
+        observations = len(number_distinct(np.column_stack([merged, targets]))[0])
     else:
         observations = len(distinct)
     replicates = observations - len(distinct)
 
     scatter = snap(squares / len(distinct))
     repeat_error = np.full_like(scatter, np.inf)
-    if replicates >= len(distinct):
+    if replicates >= len(distinct) and groups is None:
         repeat_error = scatter * (observations + len(distinct)) / replicates
 
     order = rng.permutation(len(distinct))
+    if groups is not None:
+        order = order[shuffle_in_batches(groups[first][order], rng)]
     return Sample(
         unit=distinct[order],
         targets=snap(means[order]),
@@ -87,7 +115,25 @@ def merge_repeats(
         replicate_noise=snap(squares / max(replicates, 1)),
         repeat_error=repeat_error,
         inputs_recur=inputs_recur,
+        groups=None if groups is None else groups[first][order],
+        members=np.argsort(order)[merged],
     )
+
+
+def number_distinct(rows: Floats) -> tuple[Indices, Indices]:
+    """Return one of each distinct row, in an order fixed by their values, and which each row is."""
+    # Sorting a hash of each row is many times faster than sorting the rows.
+    bits = np.ascontiguousarray(rows + 0.0, dtype=np.float64).view(np.uint64)
+    keys = mix(mix(bits)) @ mix(
+        np.arange(1, rows.shape[1] + 1, dtype=np.uint64) << np.uint64(1) | 1
+    )
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]
+
+
+def mix(keys: Floats) -> Floats:
+    """Scramble 64-bit integers, one to one."""
+    keys = (keys ^ (keys >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
+    return keys ^ (keys >> np.uint64(29))
 
 
 def group_means(group: Indices, targets: Floats, weights: Floats) -> Floats:

@@ -9,8 +9,9 @@ from skrr.model.arrays import Floats, Indices
 from skrr.model.encoding import Encoding
 from skrr.model.kernels import Kernel
 from skrr.model.record import Model
-from skrr.solvers.assembly import fit_mean
+from skrr.solvers.assembly import mean_model
 from skrr.solvers.columns import varies
+from skrr.solvers.examples import Examples
 from skrr.solvers.published import DEFAULT_ALPHAS, default_sigmas, fit_published
 from skrr.solvers.targets import describe_targets
 
@@ -28,27 +29,24 @@ class PublishedFit:
 
 
 def fit_scaled(
-    X: Floats,
-    y: Floats,
-    weights: Floats,
+    examples: Examples,
     kernel: Kernel,
     sigmas: Floats | None,
     alphas: Floats | None,
     epsilon: float,
     proceed: Callable[[float], bool],
 ) -> PublishedFit:
-    """Fit finite X and two-dimensional y with positive weights. Grids are sorted, or None."""
+    """Grids are sorted, or None."""
+    X, y, weights = examples.X, examples.y, examples.weights
     precomputed = kernel.form == "precomputed"
     encoding = _identity(len(X)) if precomputed else _to_plus_minus_one(X)
     inputs = encoding.encode(X[:, encoding.source].astype(np.float64))
     targets = describe_targets(y, weights)
-    mean_model = replace(
-        fit_mean(targets, weights, X.shape[1]).model, kernel=kernel, importances=None
-    )
+    mean = replace(mean_model(targets, examples), kernel=kernel, importances=None)
     alphas = DEFAULT_ALPHAS if alphas is None else alphas
     if not len(targets.varying) or not varies(X).any():
         sigma = 1.0 if sigmas is None else float(sigmas[0])
-        return PublishedFit(mean_model, np.empty(0, dtype=np.intp), sigma, float(alphas[-1]))
+        return PublishedFit(mean, np.empty(0, dtype=np.intp), sigma, float(alphas[-1]))
     if sigmas is None:
         sigmas = default_sigmas(inputs) if kernel.is_named else np.ones(1)
 
@@ -65,7 +63,7 @@ def fit_scaled(
         design, inputs, scaled_y, weights / weights.mean(), sigmas, alphas, epsilon, proceed
     )
     if not len(found.support):
-        return PublishedFit(mean_model, found.support, found.sigma, found.alpha)
+        return PublishedFit(mean, found.support, found.sigma, found.alpha)
 
     def unscale(values: Floats) -> Floats:
         return targets.rescale(values / target_scaling.scale / targets.spread[targets.varying])
@@ -75,7 +73,7 @@ def fit_scaled(
     intercept[targets.varying] = target_scaling.origin
     kept = found.support
     model = replace(
-        mean_model,
+        mean,
         encoding=encoding.subset(kept) if precomputed else encoding,
         centers=np.empty((len(kept), 0)) if precomputed else inputs[kept] / (width * found.sigma),
         weights=unscale(found.weights),
@@ -91,11 +89,11 @@ def _to_plus_minus_one(values: Floats) -> Encoding:
     source = np.flatnonzero(varies(values))
     low, high = (end(values[:, source], axis=0).astype(np.float64) for end in (np.min, np.max))
     reach = _REACH * (high - low)
-    return Encoding(source, low - reach, high + reach, (low + high) / 2, 0 * low, 2 / (high - low))
+    return Encoding.straight(source, low - reach, high + reach, (low + high) / 2, 2 / (high - low))
 
 
 def _identity(width: int) -> Encoding:
     ones = np.ones(width)
-    return Encoding(
-        np.arange(width), -_UNBOUNDED * ones, _UNBOUNDED * ones, 0 * ones, 0 * ones, ones
+    return Encoding.straight(
+        np.arange(width), -_UNBOUNDED * ones, _UNBOUNDED * ones, 0 * ones, ones
     )

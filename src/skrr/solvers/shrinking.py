@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skrr.model.arrays import Floats
-from skrr.rows import Rows
 from skrr.solvers.deletion import delete_columns
 from skrr.solvers.effects import coordinate_effects
 from skrr.solvers.factors import Factoriser, by_cholesky
 from skrr.solvers.goals import Goal
-from skrr.solvers.moving import Basis, design, move
-from skrr.solvers.ridge import mean_squared_errors, ridge_system
+from skrr.solvers.losses import Fitted
+from skrr.solvers.moving import Basis, design
+from skrr.solvers.ridge import ridge_system
 
-_DEFAULT_MOST_CENTERS = 256
+DEFAULT_MOST_CENTERS = 256
 _FIRST_CANDIDATES, _LEAST_FIRST_SIZE, _MOST_FIRST_SIZE = 250, 4, 64
 # Deletion alone may raise the error by this much, in the goal's unit, for moving wins it back.
 _RECOVERABLE_ERROR = 0.15
@@ -22,16 +22,15 @@ _GROWTH, _SHRINKAGE, _STEPS = 1.6, 0.78, 40
 # Sizes below the chosen one serve only to complete the path.
 _QUICK_SHRINKAGE, _QUICK_STEPS = 0.5, 10
 # Moving takes no more rows than it needs to pin its parameters down.
-_LEAST_ROWS, _ROWS_PER_PARAMETER = 8192, 30
+ENOUGH_ROWS, _ROWS_PER_PARAMETER = 8192, 30
+_LEAST_EFFECT_ROWS, _EFFECT_CELLS = 100, 10**5
 
 
 @dataclass(frozen=True)
-class Rung:
+class Rung(Fitted):
     """A fitted model of one size."""
 
-    basis: Basis
-    weights: Floats  # the intercept is the last row
-    errors: Floats  # for each target, the mean squared error on the checking rows
+    errors: Floats  # for each target, the mean loss on the checking rows
 
     @property
     def size(self) -> int:
@@ -42,37 +41,30 @@ class Rung:
         return float(self.errors.mean())
 
 
-def shrink(
-    goal: Goal, most: int | None, proceed: Callable[[float], bool]
-) -> tuple[Rung, list[Rung]]:
+def shrink(goal: Goal, most: int, proceed: Callable[[float], bool]) -> tuple[Rung, list[Rung]]:
     """Return the chosen model, and in order of size each that beats all smaller ones.
 
     `proceed` is told the share of the work that is done, and may end the search.
     """
-    most = most or _DEFAULT_MOST_CENTERS
-    rungs = [_fit(goal, _first_basis(goal, most), _STEPS)]
-    while _worth_growing(goal, rungs, most) and proceed(0.5 * rungs[-1].size / most):
+    rungs = [_fit(goal, _first_basis(goal, most), None, _STEPS)]
+    while _worth_growing(goal, rungs, most) and proceed(0.25 + 0.35 * rungs[-1].size / most):
         basis = rungs[-1].basis
         size = min(most, int(np.ceil(_GROWTH * len(basis))))
         added = replace(basis, centers=np.vstack([basis.centers, goal.candidates(2 * size)]))
-        rungs.append(_fit(goal, _delete(goal, added, size), _STEPS))
+        rungs.append(_fit(goal, _delete(goal, added, rungs[-1], size), rungs[-1], _STEPS))
 
     current = top = _choose(goal, rungs)
-    while current.size and proceed(1 - 0.5 * current.size / top.size):
+    while current.size and proceed(1 - 0.4 * current.size / top.size):
         if current is _choose(goal, rungs):
             shrinkage, steps = _SHRINKAGE, _STEPS
         else:
             current = min(rungs, key=lambda rung: rung.size)
             shrinkage, steps = _QUICK_SHRINKAGE, _QUICK_STEPS
-        current = _fit(goal, _delete(goal, current.basis, int(shrinkage * current.size)), steps)
-        rungs.append(current)
+        smaller = _delete(goal, current.basis, current, int(shrinkage * current.size))
+        rungs.append(current := _fit(goal, smaller, current, steps))
 
     chosen = _choose(goal, rungs)
     final = _drop_idle_coordinates(goal, chosen, goal.limit(_best(goal, rungs), chosen.size))
-    if goal.all_rows is not goal.rows:
-        refitted = _fit(replace(goal, rows=goal.all_rows), final.basis, _QUICK_STEPS)
-        final = replace(refitted, errors=final.errors)  # its own were not held out
-
     path: list[Rung] = []
     others = [rung for rung in rungs if rung.size != final.size]
     for rung in sorted([final, *others], key=lambda rung: (rung.size, rung.error)):
@@ -81,12 +73,24 @@ def shrink(
     return final, path
 
 
-def _fit(goal: Goal, basis: Basis, steps: int) -> Rung:
+def refit(goal: Goal, rung: Rung) -> Rung:
+    """Learn from the checking rows too. The errors stay as they were while those were unseen."""
+    model = goal.loss.fit(goal.all_rows, _enough_rows(rung.basis), rung.basis, rung, _QUICK_STEPS)
+    return Rung(model.basis, model.weights, rung.errors)
+
+
+def effects_of(goal: Goal, model: Fitted, n_rows: int = ENOUGH_ROWS) -> Floats:
+    """Return the loss that each coordinate takes part in explaining, for each target."""
+    n_rows = min(n_rows, max(_LEAST_EFFECT_ROWS, _EFFECT_CELLS // len(model.basis.scales)))
+    rows = goal.loss.quadratic(goal.rows.head(n_rows), model)
+    effects = coordinate_effects(rows, model.basis, model.weights)
+    return effects.reshape(len(effects), len(goal.unit), -1).sum(axis=2)
+
+
+def _fit(goal: Goal, basis: Basis, near: Fitted | None, steps: int) -> Rung:
     """Move a basis, solve its weights on all rows, and measure its error."""
-    rows = _enough_rows(goal, len(basis) * np.count_nonzero(basis.scales))
-    basis = move(rows, basis, goal.penalty, steps)
-    weights = ridge_system(design(goal.rows, basis), goal.penalty).solve()
-    return Rung(basis, weights, mean_squared_errors(design(goal.check, basis), weights))
+    model = goal.loss.fit(goal.rows, _enough_rows(basis), basis, near, steps)
+    return Rung(model.basis, model.weights, goal.loss.errors(goal.check, model) - goal.floor)
 
 
 def _best(goal: Goal, rungs: list[Rung]) -> float:
@@ -114,17 +118,20 @@ def _worth_growing(goal: Goal, rungs: list[Rung], most: int) -> bool:
     return before.error > goal.limit(last.error, before.size)
 
 
-def _enough_rows(goal: Goal, parameters: int | np.integer) -> Rows:
-    return goal.rows.head(max(_LEAST_ROWS, _ROWS_PER_PARAMETER * int(parameters)))
+def _enough_rows(basis: Basis) -> int:
+    return max(ENOUGH_ROWS, _ROWS_PER_PARAMETER * len(basis) * int(np.count_nonzero(basis.scales)))
 
 
-def _factoriser(goal: Goal, basis: Basis) -> Factoriser:
-    system = ridge_system(design(_enough_rows(goal, len(basis)), basis), goal.penalty)
-    return by_cholesky(system.hessian, system.cross)
+def _factoriser(goal: Goal, basis: Basis, near: Fitted | None) -> tuple[Factoriser, int]:
+    """Return the factoriser, and the number of rows behind it."""
+    rows = goal.rows.head(max(ENOUGH_ROWS, _ROWS_PER_PARAMETER * len(basis)))
+    system = ridge_system(design(goal.loss.quadratic(rows, near), basis), goal.loss.penalty)
+    return by_cholesky(system.hessian, system.cross), len(rows)
 
 
-def _delete(goal: Goal, basis: Basis, size: int) -> Basis:
-    return basis.without(delete_columns(_factoriser(goal, basis), len(basis), keep=size)[0])
+def _delete(goal: Goal, basis: Basis, near: Fitted | None, size: int) -> Basis:
+    factoriser = _factoriser(goal, basis, near)[0]
+    return basis.without(delete_columns(factoriser, len(basis), keep=size)[0])
 
 
 def _first_basis(goal: Goal, most: int) -> Basis:
@@ -133,18 +140,17 @@ def _first_basis(goal: Goal, most: int) -> Basis:
     basis = Basis(centers, np.ones(centers.shape[1]))
     # Noisy targets can show no gain from a few more centres and a large one from many more.
     if not goal.imitates:
-        return _delete(goal, basis, min(_MOST_FIRST_SIZE, most, len(basis)))
-    order, rises = delete_columns(_factoriser(goal, basis), len(basis))
-    needed = np.cumsum(rises) / len(goal.unit) > _RECOVERABLE_ERROR * len(
-        _enough_rows(goal, len(basis))
-    )
+        return _delete(goal, basis, None, min(_MOST_FIRST_SIZE, most, len(basis)))
+    factoriser, n_rows = _factoriser(goal, basis, None)
+    order, rises = delete_columns(factoriser, len(basis))
+    needed = np.cumsum(rises) / len(goal.unit) > _RECOVERABLE_ERROR * n_rows
     size = min(max(int(needed.sum()), _LEAST_FIRST_SIZE), _MOST_FIRST_SIZE, most, len(basis))
     return basis.without(order[: len(basis) - size])
 
 
 def _drop_idle_coordinates(goal: Goal, rung: Rung, limit: float) -> Rung:
     """Leave out the coordinates that the model can do without."""
-    effects = coordinate_effects(goal.rows, rung.basis, rung.weights).mean(axis=1)
+    effects = effects_of(goal, rung).mean(axis=1)
     weakest = np.argsort(effects, kind="stable")
     slack = goal.limit(rung.error, rung.size) - rung.error
     for share in (1.0, 0.1):
@@ -153,7 +159,7 @@ def _drop_idle_coordinates(goal: Goal, rung: Rung, limit: float) -> Rung:
             break
         scales = rung.basis.scales.copy()
         scales[idle] = 0
-        narrower = _fit(goal, replace(rung.basis, scales=scales), _STEPS // 2)
+        narrower = _fit(goal, replace(rung.basis, scales=scales), rung, _STEPS // 2)
         if narrower.error <= max(limit, rung.error + slack / 4):
             return narrower
     return rung

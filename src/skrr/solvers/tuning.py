@@ -6,7 +6,7 @@ import numpy as np
 
 from skrr.model.arrays import Floats
 from skrr.solvers.columns import Columns
-from skrr.solvers.likelihood import Likelihood, Slope, noise_only_value
+from skrr.solvers.likelihood import Likelihood, noise_only_value
 from skrr.solvers.linalg import cholesky, solve_factored
 from skrr.solvers.prior import Prior
 from skrr.solvers.sample import Sample
@@ -19,29 +19,50 @@ _LONGEST_STEP = 1.5
 # With fewer rows than this for each parameter, the parameters themselves can overfit.
 _ROWS_PER_PARAMETER = 6
 _TIGHT = 0.1
+# More columns than this share one scale.
+MOST_OWN_SCALES = 80
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a dense model is to be tuned."""
+
+    looseness: float = 1.0  # how far the columns' scales may differ; with 0, not at all
+    separate: bool = True  # several targets may each have their own scales
+    start: Floats | None = None  # parameters that are known to be near the best
+    screened: bool = False  # a few columns were chosen, so they are not alike
 
 
 @dataclass(frozen=True)
 class Tuned:
     likelihood: Likelihood
-    slope: Slope
     evidence: float  # log odds against pure noise, after paying for the parameters
     freedom: float  # the effective number of tuned parameters
 
 
-def tune(columns: Columns, sample: Sample, bends: Floats | None = None) -> Tuned:
+def tune(columns: Columns, sample: Sample, recipe: Recipe, bends: Floats | None = None) -> Tuned:
     """Tune on the first FINE_ROWS rows of a sample. Given bends are kept as they are."""
-    tuned = _tune(columns, sample, Prior(columns, bends=bends))
-    if is_wide(columns, sample) and len(columns.source) > 1:
+
+    def prior(looseness: float) -> Prior:
+        return Prior(columns, looseness, bends, grouped=sample.groups is not None)
+
+    if not recipe.looseness or len(columns) > MOST_OWN_SCALES:
+        return _tune_alike(columns, sample, prior(1))
+    if recipe.start is not None and bends is None:
+        fine = sample.take(slice(FINE_ROWS))
+        least_gain = _FINE_GAIN if len(fine) > ROUGH_ROWS else _ROUGH_GAIN
+        return _descend(evaluate(recipe.start, columns, fine), prior(recipe.looseness), least_gain)
+    tuned = _tune(columns, sample, prior(recipe.looseness))
+    if is_wide(columns, sample, recipe) and len(columns) > 1 and recipe == Recipe():
         # Many columns that each matter a little are better served by nearly one scale for all.
-        alike = _tune(columns, sample, Prior(columns, _TIGHT, bends))
+        alike = _tune(columns, sample, prior(_TIGHT))
         return max(tuned, alike, key=lambda candidate: candidate.evidence)
     return tuned
 
 
-def is_wide(columns: Columns, sample: Sample) -> bool:
+def is_wide(columns: Columns, sample: Sample, recipe: Recipe) -> bool:
     """Tell whether there are few tuning rows for the number of parameters."""
-    parameters = max(2 * len(columns.source) + 1, 6)
+    parameters = max(2 * len(columns) * bool(recipe.looseness) + 1, 6)
     return min(len(sample), FINE_ROWS) < _ROWS_PER_PARAMETER * parameters
 
 
@@ -60,11 +81,35 @@ def _tune(columns: Columns, sample: Sample, prior: Prior) -> Tuned:
         found.append(tuned := _descend(_best_start(columns, fine, prior), prior, _ROUGH_GAIN))
         if tuned.evidence < 0:
             return tuned
-    parameters, count = tuned.likelihood.parameters.copy(), len(columns.source)
+    parameters, count = tuned.likelihood.parameters.copy(), len(columns)
     least = parameters[:count].max() + np.log(min(0.05, 0.3 / np.sqrt(count)))
     parameters[:count] = np.maximum(parameters[:count], least)
     found.append(_descend(evaluate(parameters, columns, fine), prior, _FINE_GAIN))
     return max(found, key=lambda candidate: candidate.evidence)
+
+
+def _tune_alike(columns: Columns, sample: Sample, prior: Prior) -> Tuned:
+    """Search on values alone for one shared scale and the noise, which suits any width."""
+    moves = np.eye(len(prior.mean) - 2 * len(columns) + 1)
+    moves = np.repeat(moves, [2 * len(columns)] + [1] * (len(moves) - 1), axis=1)
+    # A wider kernel needs a smaller noise ratio for the same fit, so the two move together.
+    moves[0, : len(columns)], moves[0, len(columns) : 2 * len(columns)], moves[0, -1] = 0.5, 0, 1
+    parameters = np.append(prior.mean[:-1], -1.0)
+    for rows in sorted({min(len(sample), ROUGH_ROWS), min(len(sample), FINE_ROWS)}):
+        best = evaluate(parameters, columns, sample.take(slice(rows)))
+        for move in [*moves[::-1], *moves[::-1]][: len(moves) * (2 if rows <= ROUGH_ROWS else 1)]:
+            for sign in (1, -1):
+                before = best
+                while True:
+                    at = np.clip(best.parameters + sign * move, prior.low, prior.high)
+                    trial = evaluate(at, columns, best.sample)
+                    if trial.value > best.value - _ROUGH_GAIN:
+                        break
+                    best = trial
+                if best is not before:
+                    break
+        parameters = best.parameters
+    return Tuned(best, noise_only_value(best.sample) - best.value - len(moves), len(moves))
 
 
 def evaluate(parameters: Floats, columns: Columns, sample: Sample) -> Likelihood:
@@ -83,9 +128,9 @@ def _best_start(columns: Columns, sample: Sample, prior: Prior) -> Likelihood:
     best = evaluate(prior.mean, columns, sample)
     for shift in (1.0, 2.0, 3.0, 4.0, 5.0):
         parameters = prior.mean.copy()
-        parameters[: len(columns.source)] += shift
+        parameters[: len(columns)] += shift
         # With many columns, a narrow kernel sees no neighbours and has no gradient to follow.
-        if np.exp(shift - 1) > 2 * len(sample) ** (1 / len(columns.source)) - 2:
+        if np.exp(shift - 1) > 2 * len(sample) ** (1 / len(columns)) - 2:
             break
         best = min(best, evaluate(parameters, columns, sample), key=lambda fit: fit.value)
     return best
@@ -121,7 +166,7 @@ def _descend(current: Likelihood, prior: Prior, least_gain: float) -> Tuned:
     root = prior.to_factors(slope.curvature_root) / np.sqrt(prior.precision)
     spectrum = np.maximum(np.linalg.eigvalsh(_smaller_gram(root)), 0)
     evidence = noise_only_value(current.sample) - loss(current) - np.log1p(spectrum).sum() / 2
-    return Tuned(current, slope, float(evidence), float((spectrum / (1 + spectrum)).sum()))
+    return Tuned(current, float(evidence), float((spectrum / (1 + spectrum)).sum()))
 
 
 def _smaller_gram(root: Floats) -> Floats:

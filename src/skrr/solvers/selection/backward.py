@@ -24,13 +24,15 @@ _MOST_LEADERS, _EXPLAINED_SHARE = 10, 0.1
 _CROWDED_COLUMNS, _CROWDING = 100, 0.25
 
 
-def eliminate(table: Ranked, report: Callable[[float], object]) -> Ranking:
-    """Drop the weakest fifth of the columns, again and again.
+def eliminate(
+    table: Ranked, report: Callable[[float], object], share: float = _DROPPED_SHARE
+) -> Ranking:
+    """Drop the weakest share of the columns, again and again.
 
     A column's score is the highest gradient at which it, or any weaker column, was dropped.
     """
     curves = wave_scores(table.positions, table.target)[1:]
-    order, scores, copies = _eliminate(table, np.arange(table.width), curves, report)
+    order, scores, copies = _eliminate(table, np.arange(table.width), curves, report, share)
     above_noise = 2 + np.sqrt(2 * np.log(table.width))
     if len(order) > _RETRIED and scores[1] < _DECISIVE * above_noise:
         order, scores = _retry(table, order, scores, curves)
@@ -43,7 +45,11 @@ def eliminate(table: Ranked, report: Callable[[float], object]) -> Ranking:
 
 
 def _eliminate(
-    table: Ranked, alive: Indices, curves: Floats, report: Callable[[float], object]
+    table: Ranked,
+    alive: Indices,
+    curves: Floats,
+    report: Callable[[float], object],
+    share: float = _DROPPED_SHARE,
 ) -> tuple[Indices, Floats, dict[int, int]]:
     """Return the columns from the last dropped to the first, their scores, and the copies."""
     scores = np.zeros(len(alive))
@@ -57,7 +63,7 @@ def _eliminate(
             copies = find_copies(table, alive[::-1])
             distinct = ~np.isin(alive, list(copies))
             alive, scores = alive[distinct], scores[distinct]
-        count = max(1, int(_DROPPED_SHARE * len(alive))) if len(alive) > 2 else 2
+        count = max(1, int(share * len(alive))) if len(alive) > 2 else 2
         dropped.append(alive[:count])
         dropped_scores.append(scores[:count])
         alive, scores = alive[count:], scores[count:]

@@ -12,7 +12,7 @@ import numpy as np
 
 from skrr.model.arrays import Floats, Indices
 from skrr.solvers.selection.backward import CURVE_WEIGHT
-from skrr.solvers.selection.marginal import wave_scores
+from skrr.solvers.selection.marginal import best_wave_scores
 from skrr.solvers.selection.pairs import neighbour_scores
 from skrr.solvers.selection.ranking import Ranking
 from skrr.solvers.selection.ranks import Ranked, to_waves
@@ -69,7 +69,9 @@ def _strength(table: Ranked, ranking: Ranking) -> float:
     sizes = range(1, min(_LARGEST_GROUP, len(ranking.order)) + 1)
     heads = (_kernel_points(table, ranking.order[:size]) for size in sizes)
     together = max(neighbour_scores(points, points[:, :0], table.target)[1] for points in heads)
-    return max(together, float(_alone(table.positions[ranking.order[:1]], table.target)[0]) / 2)
+    return max(
+        together, float(best_wave_scores(table.positions[ranking.order[:1]], table.target)[0]) / 2
+    )
 
 
 def _next_group(judge: "_Judge", order: Indices, count: int) -> int:
@@ -83,12 +85,6 @@ def _next_group(judge: "_Judge", order: Indices, count: int) -> int:
         if all(judge.beside(np.delete(head, at), head[[at]], tries)[0] for at in members):
             return size
     return 0
-
-
-def _alone(positions: Floats, target: Floats) -> Floats:
-    """Return each column's best wave. Higher ones count for less, being rarer in real effects."""
-    scores = wave_scores(positions, target)
-    return np.max(scores / np.sqrt(np.arange(1, len(scores) + 1))[:, None], axis=0)
 
 
 def _kernel_points(table: Ranked, columns: Indices) -> Floats:
@@ -109,10 +105,10 @@ class _Judge:
         count = int(np.clip(_MOST_SHADOW_CELLS // len(table.target), 50, _SHADOWS))
         shadows = rng.permuted(table.positions[rng.choice(order, count)], axis=1)
         self._shadows = _stack(to_waves(shadows))
-        self._shadows_alone = _alone(shadows, table.target)
+        self._shadows_alone = best_wave_scores(shadows, table.target)
 
     def alone(self, columns: Indices, tries: int) -> Floats:
-        scores = _alone(self._table.positions[columns], self._table.target)
+        scores = best_wave_scores(self._table.positions[columns], self._table.target)
         return scores > self._threshold(self._shadows_alone, tries)
 
     def beside(self, held: Indices, columns: Indices, tries: int) -> Floats:

@@ -16,6 +16,12 @@ def marginal_scores(probes: Floats, target: Floats) -> Floats:
     return (np.sum(products**2, axis=1) - diagonal) / np.sqrt(2 * np.sum((target.T @ target) ** 2))
 
 
+def best_wave_scores(positions: Floats, target: Floats) -> Floats:
+    """Return each column's best wave. Higher ones count for less, being rarer in real effects."""
+    scores = wave_scores(positions, target)
+    return np.max(scores / np.sqrt(np.arange(1, len(scores) + 1))[:, None], axis=0)
+
+
 def wave_scores(positions: Floats, target: Floats) -> Floats:
     """Return the marginal scores of each column's first cosine waves, as waves by columns.
 

@@ -17,7 +17,7 @@ class Ranking:
     order: Indices  # the best column first; copies are not among them
     scores: Floats  # in that order, never rising
     copies: dict[int, int] = field(default_factory=dict)  # each copy, and what it copies
-    copy_score: float = -np.inf  # the most that a copy may score
+    noise_level: float = -np.inf  # the score that luck can reach, and the most that a copy gets
 
 
 def squared_correlations(table: Ranked, columns: Indices) -> Floats:

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from skrr.model.arrays import Floats, Indices
 from skrr.solvers.columns import varies
+from skrr.solvers.sample import mix
 
 _CHUNK_CELLS = 2**20
 _MOST_LEVELS = 5
@@ -33,19 +34,20 @@ class Ranked:
 
 
 def rank_table(X: Any, y: Floats, classes: bool) -> Ranked:
-    """Rank a dense or sparse table. Classes are numbered from 0."""
+    """Rank a dense or sparse table. Classes are numbered from 0; quantities may be several."""
     ranks, levels = _rank_columns(X)
-    target_ranks = y if classes else _mid_ranks(y[None])[0][0]
-    rows, column_keys = _canonical_order(ranks, target_ranks)
+    target_ranks = y[None] if classes else _mid_ranks(np.atleast_2d(y.T))[0]
+    rows, column_keys = _canonical_order(ranks, target_ranks[0])
     varying = np.flatnonzero(levels > 1)
     _, first, group = np.unique(column_keys[varying], return_index=True, return_inverse=True)
     source, original = varying[first], np.full(len(ranks), -1)
     original[varying] = source[group]
 
     positions = _to_positions(ranks[source].take(rows, axis=1))
-    target = _class_features(y[rows]) if classes else _value_features(target_ranks[rows])
+    features = _class_features if classes else _value_features
+    target = np.hstack([features(each[rows]) for each in target_ranks])
     target -= target.mean(axis=0)
-    target /= np.sqrt(np.mean(np.sum(target**2, axis=1)))
+    target /= np.sqrt(np.mean(np.sum(target**2, axis=1))) or 1
     few_levels = (levels[source] > 2) & (levels[source] <= _MOST_LEVELS)
     return Ranked(
         source, original, positions, to_waves(positions), few_levels, target.astype(np.float32)
@@ -114,24 +116,19 @@ def _canonical_order(ranks: Indices, groups: Indices) -> tuple[Indices, Floats]:
     parts = [slice(start, start + step) for start in range(0, width, step)]
 
     def hash_rows(column_keys: Floats) -> Floats:
-        keys = _mix(sum(column_keys[part] @ codes[ranks[part]] for part in parts))
+        keys = mix(sum(column_keys[part] @ codes[ranks[part]] for part in parts))
         by_group = np.zeros(groups.max() + 1, np.uint64)
         np.add.at(by_group, groups, keys)
-        return _mix(keys + _mix(by_group)[groups])
+        return mix(keys + mix(by_group)[groups])
 
     def hash_columns(row_keys: Floats) -> Floats:
-        return _mix(np.concatenate([codes[ranks[part]] @ row_keys for part in parts]))
+        return mix(np.concatenate([codes[ranks[part]] @ row_keys for part in parts]))
 
     # Rows with the same values in different columns are told apart once the columns are.
     rows = np.argsort(hash_rows(hash_columns(hash_rows(np.ones(width, np.uint64)))), kind="stable")
     place_keys = np.empty(n, np.uint64)
-    place_keys[rows] = _mix(codes[:n])
+    place_keys[rows] = mix(codes[:n])
     return rows, hash_columns(place_keys)
-
-
-def _mix(keys: Any) -> Floats:
-    keys = (keys ^ (keys >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
-    return keys ^ (keys >> np.uint64(29))
 
 
 def _class_features(labels: Indices) -> Floats:

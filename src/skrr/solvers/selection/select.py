@@ -50,7 +50,7 @@ def select_columns(
     share = 1 if count else _SEARCH_SHARE
     ranking = search(table, lambda done: report(share * done))
     if count:
-        return _complete(table, ranking, count, ranking.copy_score)
+        return _complete(table, ranking, count, ranking.noise_level)
 
     count = count_useful(table, ranking.order, alpha, rng)
     if not count or not found_anything(
@@ -61,8 +61,8 @@ def select_columns(
         rng,
         lambda done: report(share + (1 - share) * done),
     ):
-        return _complete(table, ranking, 0, ranking.copy_score)
-    return _complete(table, ranking, count, min(ranking.copy_score, ranking.scores[count - 1]))
+        return _complete(table, ranking, 0, ranking.noise_level)
+    return _complete(table, ranking, count, min(ranking.noise_level, ranking.scores[count - 1]))
 
 
 def _complete(table: Ranked, ranking: Ranking, count: int, copy_score: float) -> Selection:

@@ -1,0 +1,146 @@
+"""skrr beside a tuned SVC and a tuned relevance vector classifier, on one thread each."""
+
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import click
+import numpy as np
+import pandas as pd
+from fastrvm import RVC
+from protocol import geometric_mean, print_table, target_row
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.metrics import log_loss
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
+
+import skrr
+
+SETS = [
+    *("banana", "ripley", "pima", "german", "ionosphere"),
+    *("waveform", "spambase", "magic", "satimage", "letter"),
+]
+LARGE_SETS = ["satimage", "magic", "letter"]
+# SVC's time is quadratic in the rows, so its grid is searched on this many.
+SEARCHED_ROWS = 6000
+
+
+def read_classes(folder, name, kind="classification"):
+    """One set, with an indicator for each value of a text column, and classes from 0."""
+    table = pd.read_parquet(Path(folder) / kind / f"{name}.parquet")
+    X = pd.get_dummies(table.drop(columns="target")).to_numpy(dtype=float)
+    return X, np.unique(table["target"].to_numpy(), return_inverse=True)[1]
+
+
+def split(X, y, seed, max_rows=1000):
+    """An 80/20 split, standardised by its training rows."""
+    order = np.random.default_rng(seed).permutation(len(y))
+    cut = int(0.8 * len(y))
+    train, test = order[:cut][:max_rows], order[cut:]
+    spread = X[train].std(axis=0)
+    X = (X - X[train].mean(axis=0)) / np.where(spread > 1e-12, spread, 1)
+    return X[train], y[train], X[test], y[test]
+
+
+def _best(model, X, y, **grid):
+    grid["gamma"] = [g / X.shape[1] for g in (0.03, 0.1, 0.3, 1, 3)]
+    search = GridSearchCV(model, grid, cv=StratifiedKFold(3), refit=False)
+    search.fit(X[:SEARCHED_ROWS], y[:SEARCHED_ROWS])
+    return model.set_params(**search.best_params_).fit(X, y)
+
+
+def fit_svc(X, y):
+    model = _best(SVC(), X, y, C=[1, 10, 100])
+    return model, len(model.support_)
+
+
+def fit_rvc(X, y):
+    model = _best(RVC(fit_intercept=True, max_iter=1000), X, y)
+    return model, len(model.relevance_)
+
+
+def fit_skrr(X, y):
+    model = skrr.SparseKernelClassifier().fit(X, y)
+    return model, model.n_centers_
+
+
+METHODS = {"skrr": fit_skrr, "SVC": fit_svc, "RVC": fit_rvc}
+
+
+def probabilities(model, X, y, X_test):
+    """Each way to get the model's probabilities. SVC has two, and is credited with the better."""
+    if not isinstance(model, SVC):
+        return [model.predict_proba(X_test)]
+    pairwise = SVC(**{**model.get_params(), "probability": True, "random_state": 0})
+    ways = [pairwise, CalibratedClassifierCV(model, ensemble=False)]
+    return [way.fit(X, y).predict_proba(X_test) for way in ways[: 1 if len(y) > 1000 else 2]]
+
+
+def measure(fit, X, y, X_test, y_test):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the peers warn about iteration limits
+        start = time.perf_counter()
+        model, centers = fit(X, y)
+        seconds = time.perf_counter() - start
+        ways = probabilities(model, X, y, X_test)
+    return {
+        "error": float(np.mean(model.predict(X_test) != y_test)),
+        "loss": min(log_loss(y_test, way, labels=model.classes_) for way in ways),
+        "centers": centers,
+        "seconds": seconds,
+    }
+
+
+def run(folder, names, methods, seeds, max_rows):
+    """Return the mean of each figure, with a row for each set and a column for each method."""
+    records = []
+    for name in names:
+        X, y = read_classes(folder, name)
+        for seed in seeds:
+            data = split(X, y, seed, max_rows)
+            records += [{"set": name, "by": by, **measure(METHODS[by], *data)} for by in methods]
+        print(name, "done", file=sys.stderr, flush=True)
+    means = pd.DataFrame(records).groupby(["set", "by"], sort=False).mean()
+    cell = "{error:.1%} / {loss:.3f} / {centers:.0f} / {seconds:.2f} s".format
+    print_table(
+        [{"Set": name} | {by: cell(**means.loc[name, by]) for by in methods} for name in names]
+    )
+    return means.unstack()
+
+
+def targets(means):
+    def ratio(figure, peer):
+        return means[figure, "skrr"].mean() / means[figure, peer].mean()
+
+    def typical_ratio(figure, peer):
+        # A model with no centres counts as having one.
+        ours = means[figure, "skrr"].clip(lower=1 if figure == "centers" else 0)
+        return geometric_mean(ours / means[figure, peer])
+
+    limits = [("error", "SVC", 1), ("loss", "SVC", 1), ("centers", "SVC", 0.067)]
+    limits += [("error", "RVC", 1), ("centers", "RVC", 1), ("seconds", "RVC", 0.2)]
+    return [
+        target_row(f"{figure.capitalize()} against {peer}", ratio(figure, peer), limit)
+        | {"Geometric mean of ratios": f"{typical_ratio(figure, peer):.3f}"}
+        for figure, peer, limit in limits
+        if (figure, peer) in means
+    ]
+
+
+@click.command(help=__doc__)
+@click.argument("folder", type=click.Path(exists=True, file_okay=False))
+@click.option("--splits", default=3, show_default=True)
+@click.option("--full", is_flag=True, help="All rows of the three large sets, beside SVC alone.")
+def main(folder, splits, full):
+    with threadpool_limits(1):
+        if full:
+            means = run(folder, LARGE_SETS, ["skrr", "SVC"], range(splits), None)
+        else:
+            means = run(folder, SETS, list(METHODS), range(splits), 1000)
+    print_table(targets(means))
+
+
+if __name__ == "__main__":
+    main()
