@@ -104,12 +104,13 @@ def genes(folder, seeds):
         folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=len(seeds), random_state=seeds[0])
         ours = cross_validate(SparseKernelClassifier(), X, y, cv=folds, return_estimator=True)
         theirs = cross_validate(make_pipeline(StandardScaler(), search), X, y, cv=folds)
+        estimates = [each.estimated_error_ for each in ours["estimator"]]
         used = [len(each.model_.used_columns) for each in ours["estimator"]]
         rows.append(
             {
                 "Set": name,
                 "skrr": f"{1 - ours['test_score'].mean():.1%}",
-                "Its own estimate": f"{np.mean([e.estimated_error_ for e in ours['estimator']]):.1%}",
+                "Its own estimate": f"{np.mean(estimates):.1%}",
                 "Median columns": f"{np.median(used):.0f} of {X.shape[1]}",
                 "Seconds": f"{ours['fit_time'].mean():.1f}",
                 "Linear SVC": f"{1 - theirs['test_score'].mean():.1%}",

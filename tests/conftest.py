@@ -5,7 +5,7 @@ os.environ.setdefault("SCIPY_ARRAY_API", "1")
 
 import pytest
 from hypothesis import settings
-from tables import classify, fit, make_classes, make_table
+from tables import classify, fit, make_classes, make_mixed, make_table
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=12, database=None)
 settings.load_profile("seeded")
@@ -21,3 +21,9 @@ def fitted():
 def classifier():
     """The default fit of `make_classes()`. Tests must not change it."""
     return classify(*make_classes()[:2])
+
+
+@pytest.fixture(scope="session")
+def mixed():
+    """The default fit of `make_mixed()`. Tests must not change it."""
+    return fit(*make_mixed())

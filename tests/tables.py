@@ -1,6 +1,7 @@
 """Small made-up tables that the tests share."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import softmax
 
@@ -27,6 +28,29 @@ def make_classes(rows=300, count=3, seed=0):
     logits = [X[:, 0] * X[:, 1], 2 - X[:, 0] ** 2 - X[:, 1] ** 2, -X[:, 0], X[:, 1]][:count]
     probabilities = softmax(2 * np.column_stack(logits), axis=1)
     return X, (rng.random((rows, 1)) > probabilities.cumsum(axis=1)).sum(axis=1), probabilities
+
+
+def make_mixed(rows=300, seed=0):
+    """Numbers, categories, dates and gaps that matter, then text that does not."""
+    rng = np.random.default_rng(seed)
+    load, gap = rng.uniform(-2, 2, (2, rows))
+    alloy, days, lost = (
+        rng.integers(3, size=rows),
+        rng.integers(700, size=rows),
+        rng.random(rows) < 0.2,
+    )
+    table = pd.DataFrame(
+        {
+            "load": load,
+            "alloy": np.array(["brass", "steel", "tin"])[alloy],
+            "made": pd.Timestamp("2023-01-01") + pd.to_timedelta(days, "D"),
+            "gap": np.where(lost, np.nan, gap),
+            "site": rng.choice(["north", "south"], rows),
+            "serial": [f"part {number}" for number in rng.permutation(rows)],
+        }
+    )
+    y = np.sin(load) + np.array([1, -1, 0])[alloy] + days / 350 + np.where(lost, 1.5, gap / 2)
+    return table, y + NOISE * rng.normal(size=rows)
 
 
 def classify(X, y, sample_weight=None, **options):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from tables import fit, make_table
+from tables import fit, make_mixed, make_table
 
 import skrr
 from skrr.cli.main import main
@@ -46,7 +46,7 @@ def test_fit_show_and_predict_agree_with_python(table, run, fitted):
     assert re.search(f"Centres: +{fitted.n_centers_}\n", summary)
     assert f"{os.path.getsize('model'):,} bytes" in summary
     assert f"{fitted.estimated_rmse_:.4g} on unseen rows" in summary
-    assert "site (not numbers)" in summary
+    assert re.search("Task: +regression of y\n", summary)
     assert f"{fitted.feature_importances_[0]:.1%}  a" in run("show model")
     predictions = run(f"predict model {table}")
     assert_allclose(as_frame(predictions)["prediction"], fitted.predict(X), atol=1e-10)
@@ -78,6 +78,98 @@ def test_several_targets_and_names_that_stay_text(run):
     assert np.corrcoef(predictions.iloc[:, 0], Y)[0, 1] > 0.9
 
 
+def test_a_mixed_table_gives_the_model_that_python_does(run, mixed):
+    table, y = make_mixed()
+    table.assign(y=y).to_csv(
+        "mixed.csv", index=False, sep=";", decimal=",", na_rep="?", date_format="%d.%m.%Y"
+    )
+    assert "serial (an identifier)" in run("fit mixed.csv -t y -o model --report page.html")
+    assert "<figcaption>alloy" in Path("page.html").read_text("utf-8")
+    found = as_frame(run("predict model mixed.csv --interval 0.8 --id serial"))
+    assert list(found) == ["prediction", "lower", "upper", "serial"]
+    assert_allclose(found["prediction"], mixed.predict(table), atol=1e-9)
+    assert_allclose(found[["lower", "upper"]], mixed.predict_interval(table, 0.8), atol=1e-6)
+    assert list(found["serial"]) == list(table["serial"])
+    rmse = np.sqrt(np.mean((found["prediction"] - y) ** 2))
+    assert re.search(f"RMSE: +{rmse:.6g}\n", run("score model mixed.csv"))
+    run("export model -o model.c --name part --precision float")
+    assert Path("model.c").read_text() == skrr.to_c(skrr.load("model"), "part", precision="float")
+    run("export model -o model.onnx")
+    assert Path("model.onnx").read_bytes() == skrr.to_onnx(skrr.load("model")).SerializeToString()
+
+
+@pytest.mark.parametrize(
+    ("labels", "written"),
+    [
+        (["=1+1", "@No"], ["'=1+1", "'@No"]),
+        ([-1, 1], ["-1", "1"]),
+        ([False, True], ["False", "True"]),
+        (["none", "some, or\nmore"], ["none", "some, or\nmore"]),
+    ],
+)
+def test_classes_are_recognised_and_stay_text(labels, written, run):
+    TABLE.assign(y=np.array(labels)[(Y > 0).astype(int)]).to_csv("table.csv", index=False)
+    assert "classification of y, into 2 classes" in run("fit table.csv -t y -o model")
+    found = pd.read_csv(io.StringIO(run("predict model table.csv")), dtype={"prediction": str})
+    assert list(found) == ["prediction", *(f"probability_{label}" for label in labels)]
+    assert list(found["prediction"]) == [
+        written[best] for best in found.iloc[:, 1:].to_numpy().argmax(axis=1)
+    ]
+    accuracy = np.mean((found["prediction"] == written[1]) == (Y > 0))
+    assert accuracy > 0.9
+    assert re.search(f"Accuracy: +{accuracy:.2%}", run("score model table.csv"))
+
+
+def test_the_task_can_be_given_and_a_doubtful_guess_is_noted(run):
+    TABLE.assign(y=np.round(1.2 * Y)).to_csv("table.csv", index=False)
+    assert "taken as a quantity" in run("fit table.csv -t y -o model")
+    assert "into 7 classes" in run("fit table.csv -t y -o model --task classification")
+
+
+def test_groups_dropped_columns_and_numbered_categories(run):
+    TABLE.assign(run=np.arange(200) % 10, d=np.arange(200) % 4).to_csv("table.csv", index=False)
+    run("fit table.csv -t y -o model --group run --drop site --drop c --text d")
+    inputs = TABLE[["a", "b"]].assign(d=pd.Categorical(np.arange(200) % 4))
+    expected = skrr.SparseKernelRidge().fit(inputs, Y, groups=np.arange(200) % 10)
+    assert_allclose(skrr.load("model").predict_interval(inputs), expected.predict_interval(inputs))
+
+
+def test_rows_without_a_target_are_named_and_still_predicted(run):
+    TABLE.assign(y=np.where(np.arange(200) == 3, np.nan, Y)).to_csv("table.csv", index=False)
+    assert "1 row (no value of 'y': row 5)" in run("fit table.csv -t y -o model")
+    assert len(as_frame(run("predict model table.csv"))) == 200
+    assert "199 (1 more have no target)" in run("score model table.csv")
+
+
+def test_without_a_header_columns_are_never_shifted(run, capfd, fitted):
+    TABLE[list("yabcd")].to_csv("all.csv", index=False, header=False)
+    TABLE[list("abcd")].to_csv("inputs.csv", index=False, header=False)
+    TABLE[list("yabcda")].to_csv("more.csv", index=False, header=False)
+    run("fit all.csv -t 1 -o model")
+    for name in ("all", "inputs"):
+        assert_allclose(
+            as_frame(run(f"predict model {name}.csv"))["prediction"], fitted.predict(X), atol=1e-9
+        )
+    assert main(["predict", "model", "more.csv"]) == 1
+    assert "needs all 5" in capfd.readouterr().err
+
+
+def test_libsvm_may_leave_out_the_last_columns(run):
+    lines = [f"{y} 1:{a} 2:{b} 3:{c}\n" for y, (a, b, c, _) in zip(Y, X, strict=True)]
+    Path("train").write_text("".join(lines))
+    Path("new").write_text("0 1:0.5\n")
+    run("fit train -t 1 -o model")
+    assert_allclose(as_frame(run("predict model new"))["prediction"], np.sin(1), atol=0.1)
+
+
+@pytest.mark.parametrize("table", ["table.csv", "table.parquet"])
+def test_standard_input(table, run):
+    run("fit table.csv -t y -o model")
+    command = [sys.executable, "-m", "skrr", "predict", "model", "-"]
+    piped = subprocess.run(command, input=Path(table).read_bytes(), capture_output=True, check=True)
+    assert piped.stdout.decode() == run(f"predict model {table}")
+
+
 def test_a_constant_model_and_a_wild_value(run):
     TABLE.assign(y=3.0, a=np.append(X[1:, 0], 1e9)).to_csv("table.csv", index=False)
     assert "1 row (a lone wild value)" in run("fit table.csv -t y -o model")
@@ -97,9 +189,9 @@ def test_a_model_fitted_on_an_array_takes_columns_in_order(run, fitted):
         ("fit absent.csv -t y -o new", "absent.csv"),
         ("fit table.csv -o new", "--target"),
         ("fit table.csv -t sight -o new", "did you mean 'site'"),
-        ("fit table.csv -t site -o new", "row 2: column 'site' holds 'north'"),
+        ("fit table.csv -t site --task regression -o new", "row 2: column 'site' holds 'north'"),
         ("fit table.csv -t y -t y -o new", "named twice"),
-        ("fit table.csv -t y -t a -t b -t c -t d -o new", "no column of numbers"),
+        ("fit table.csv -t y -t a -t b -t c -t d --drop site -o new", "no column to predict"),
         ("fit table.csv -t y --weight a -o new", "the weight 'a' is negative"),
         ("fit table.csv -t y --max-centers -1 -o new", "--max-centers"),
         ("fit table.csv -t y -o nowhere/new", "no folder nowhere"),
@@ -110,6 +202,15 @@ def test_a_model_fitted_on_an_array_takes_columns_in_order(run, fitted):
         ("show table.parquet", "not a skrr model"),
         ("select table.csv -t site", "only 1 class"),
         ("select table.csv -t y --task classification", "only one row"),
+        ("fit table.csv -t y -t a --task classification -o new", "one target"),
+        ("fit table.csv -t y --drop sight -o new", "did you mean 'site'"),
+        ("fit table.csv -t y --group site -o new", "at least 3 groups"),
+        ("fit table.csv -t y -o new --report new", "two outputs"),
+        ("fit . -t y -o new", "in an input folder"),
+        ("predict model table.csv --interval 90", "--interval"),
+        ("score model table.csv", "with --target"),
+        ("export model -o new.txt", ".c or .onnx"),
+        ("export model -o new.c --name 1x", "name must be"),
         ("frobnicate", "No such command"),
     ],
 )

@@ -76,7 +76,8 @@ def test_every_truncation_and_changed_byte_is_noticed(path):
 
 
 @pytest.mark.parametrize(
-    "content", [b"a,b\n1,2\n", pickle.dumps({}), gzip.compress(b"a,b"), gzip.compress(b"{}")]
+    "content",
+    [b"a,b\n1,2\n", pickle.dumps({}), *(gzip.compress(text, mtime=0) for text in (b"a,b", b"{}"))],
 )
 def test_a_foreign_file(content, path):
     path.write_bytes(content)

@@ -11,8 +11,18 @@ if TYPE_CHECKING:
     from skrr.estimators.selector import SeparabilitySelector
     from skrr.estimators.separability import separability
     from skrr.estimators.sparse_ridge import SparseKernelRidge
+    from skrr.exports.c import to_c
+    from skrr.exports.onnx_file import register_converters, to_onnx
     from skrr.files.model_file import ModelFileError, load, save
     from skrr.model.record import Model
+    from skrr.reports.displays import (
+        EffectDisplay,
+        ImportanceDisplay,
+        IntervalDisplay,
+        LeftOutDisplay,
+        PathDisplay,
+    )
+    from skrr.reports.page import report
     from skrr.solvers.scatter import Separability
     from skrr.solvers.subsets import DeletionPath, backward_deletion
 
@@ -21,8 +31,13 @@ __all__ = [
     "AmbiguousTargetWarning",
     "BackwardDeletionRidge",
     "DeletionPath",
+    "EffectDisplay",
+    "ImportanceDisplay",
+    "IntervalDisplay",
+    "LeftOutDisplay",
     "Model",
     "ModelFileError",
+    "PathDisplay",
     "Separability",
     "SeparabilitySelector",
     "SparseKernelClassifier",
@@ -30,8 +45,12 @@ __all__ = [
     "backward_deletion",
     "condense",
     "load",
+    "register_converters",
+    "report",
     "save",
     "separability",
+    "to_c",
+    "to_onnx",
 ]
 
 # Names are imported on first use, so that loading and predicting never pay for scikit-learn.
@@ -39,8 +58,13 @@ _HOMES = {
     "AmbiguousTargetWarning": "skrr.estimators.labels",
     "BackwardDeletionRidge": "skrr.estimators.deletion_ridge",
     "DeletionPath": "skrr.solvers.subsets",
+    "EffectDisplay": "skrr.reports.displays",
+    "ImportanceDisplay": "skrr.reports.displays",
+    "IntervalDisplay": "skrr.reports.displays",
+    "LeftOutDisplay": "skrr.reports.displays",
     "Model": "skrr.model.record",
     "ModelFileError": "skrr.files.model_file",
+    "PathDisplay": "skrr.reports.displays",
     "Separability": "skrr.solvers.scatter",
     "SeparabilitySelector": "skrr.estimators.selector",
     "SparseKernelClassifier": "skrr.estimators.classifier",
@@ -48,8 +72,12 @@ _HOMES = {
     "backward_deletion": "skrr.solvers.subsets",
     "condense": "skrr.estimators.condensing",
     "load": "skrr.files.model_file",
+    "register_converters": "skrr.exports.onnx_file",
+    "report": "skrr.reports.page",
     "save": "skrr.files.model_file",
     "separability": "skrr.estimators.separability",
+    "to_c": "skrr.exports.c",
+    "to_onnx": "skrr.exports.onnx_file",
 }
 
 

@@ -1,20 +1,142 @@
-"""Which of a table's columns can serve as inputs."""
+"""Take a table's columns in their roles: inputs, targets, weights and groups."""
 
-from skrr.cli.summary import printable
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from skrr.files.summary import listed, printable
 from skrr.files.tables import Table
+from skrr.model.arrays import Floats
 
 
-def input_columns(table: Table, special: list[int]) -> tuple[list[int], list[str]]:
-    """Return the inputs' positions, and a note on each other column that is not `special`."""
-    inputs, left_out = [], []
+@dataclass(frozen=True)
+class Roles:
+    """What the user has said about columns, by name."""
+
+    targets: Sequence[str]
+    task: str = "auto"
+    weight: str | None = None
+    group: str | None = None
+    dropped: Sequence[str] = ()
+    text: Sequence[str] = ()  # categories, even if they look like numbers
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What an estimator is given, and a note on each thing that it is not."""
+
+    X: Any  # an Arrow table
+    y: Any
+    target_names: tuple[str, ...]
+    weights: Floats | None
+    groups: Any
+    left_out: list[str]
+
+
+def pose(table: Table, roles: Roles) -> Problem:
+    targets = [table.find(name) for name in roles.targets]
+    named = [name for name in (roles.weight, roles.group) if name is not None]
+    special = targets + [table.find(name) for name in named] + [*{*map(table.find, roles.dropped)}]
+    if len(set(special)) < len(special):
+        raise ValueError("a column is named twice among --target, --weight, --group and --drop")
+    as_text = {table.find(name) for name in roles.text}
+    labelled = _has_labels(table, targets, roles.task, as_text)
+    table, left_out = with_targets(table, targets, labelled)
+    X, unused = _inputs(table, set(special), as_text)
+    return Problem(
+        X=X,
+        y=read_targets(table, targets, labelled),
+        target_names=tuple(table.names[position] for position in targets),
+        weights=None if roles.weight is None else read_weights(table, table.find(roles.weight)),
+        groups=None if roles.group is None else _groups(table, table.find(roles.group)),
+        left_out=unused + left_out,
+    )
+
+
+def with_targets(table: Table, targets: list[int], labelled: bool) -> tuple[Table, list[str]]:
+    """Leave out the rows that lack a target, and say which they were."""
+    notes = []
+    for position in targets:
+        name = table.names[position]
+        gaps = (
+            np.asarray(table.text(position).is_null())
+            if labelled
+            else np.isnan(table.numbers(position))
+        )
+        if count := int(gaps.sum()):
+            rows = listed([str(row) for row in table.origins[gaps, 1].tolist()])
+            notes.append(f"{count:,} row{'s' * (count > 1)} (no value of {name!r}: row {rows})")
+            table = table.take(np.flatnonzero(~gaps))
+    return table, notes
+
+
+def read_targets(table: Table, targets: list[int], labelled: bool) -> Any:
+    if labelled:
+        return _strings(table.text(targets[0]))
+    values = np.column_stack([table.numbers(position) for position in targets])
+    return values[:, 0] if len(targets) == 1 else values
+
+
+def read_weights(table: Table, position: int) -> Floats:
+    weights = table.numbers(position)
+    if (bad := ~(weights >= 0)).any():
+        fault = "missing" if np.isnan(weights[bad.argmax()]) else "negative"
+        raise ValueError(
+            f"{table.where(int(bad.argmax()))}: the weight {table.names[position]!r} is {fault}"
+        )
+    return weights
+
+
+def _has_labels(table: Table, targets: list[int], task: str, as_text: set[int]) -> bool:
+    """Tell whether the target is text, and so must be classes."""
+    for position in targets:
+        if (kind := table.kind(position)) not in ("numbers", "text"):
+            raise ValueError(
+                f"the target {table.names[position]!r} must be numbers or text, and is {kind}"
+            )
+    if len(targets) > 1 and task == "classification":
+        raise ValueError("a classification has one target; fit a model for each")
+    if len(targets) > 1 or task == "regression":
+        return False
+    first = table.text(targets[0]).drop_null()[0].as_py().lower()
+    return kind == "text" or targets[0] in as_text or first in ("true", "false")
+
+
+def _groups(table: Table, position: int) -> Any:
+    groups = table.text(position)
+    if groups.null_count:
+        row = int(np.argmax(np.asarray(groups.is_null())))
+        raise ValueError(f"{table.where(row)}: the group {table.names[position]!r} is missing")
+    return _strings(groups)
+
+
+def _strings(cells: Any) -> Any:
+    distinct = pc.unique(cells)
+    return np.array(distinct.to_pylist(), dtype=str)[np.asarray(pc.index_in(cells, distinct))]
+
+
+def _inputs(table: Table, special: set[int], as_text: set[int]) -> tuple[Any, list[str]]:
+    """Return the inputs with their types, and a note on each other column that is not `special`."""
+    if not len(table):
+        raise ValueError(f"{table.files[0]} has no row with a value of every target")
+    inputs, left_out = {}, []
     for position, name in enumerate(table.names):
         if position in special:
             continue
-        reason = table.why_unusable(position)
-        if reason is None:
-            inputs.append(table.find(name))  # which refuses a repeated name
-        elif name or reason != "empty":
-            left_out.append(f"{printable(name) or f'column {position + 1}'} ({reason})")
+        kind = "text" if position in as_text else table.kind(position)
+        if name and kind in ("numbers", "dates", "text"):
+            table.find(name)  # refuses a repeated name
+            if kind == "text":
+                inputs[name] = table.text(position).dictionary_encode()
+            else:
+                inputs[name] = table.times(position) if kind == "dates" else table.numbers(position)
+        elif name or kind != "empty":
+            label = printable(name) or f"column {position + 1}"
+            left_out.append(f"{label} ({kind if name else 'no name'})")
     if not inputs:
-        raise ValueError(f"{table.path} has no column of numbers to predict the target from")
-    return inputs, left_out
+        raise ValueError(f"{table.files[0]} has no column to predict the target from")
+    return pa.table(inputs), left_out

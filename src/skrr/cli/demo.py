@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
-from skrr.cli.summary import summary
 from skrr.estimators.sparse_ridge import SparseKernelRidge
+from skrr.files.summary import summary
 
 
 def run_demo() -> str:

@@ -1,116 +1,118 @@
-"""Arguments and error messages. Each command imports what it needs late, to keep --help quick."""
+"""The commands and their errors. Each imports what it needs late, to keep --help quick."""
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from skrr import __version__
+from skrr.cli import options
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_NEW_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
-_seed_option = click.option(
-    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="The random seed."
-)
-_task_option = click.option(
-    "--task",
-    type=click.Choice(["auto", "classification", "regression"]),
-    default="auto",
-    help="Whether the target is classes or a quantity.",
-)
-_decimal_option = click.option(
-    "--decimal",
-    type=click.Choice([".", ","]),
-    help="The decimal mark, for a table whose numbers could be read either way.",
-)
+if TYPE_CHECKING:
+    from skrr.files.sources import Source
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="skrr")
 def cli() -> None:
-    """Turn a table into the smallest kernel model that predicts it well."""
+    """Turn a table into the smallest kernel model that predicts it well.
+
+    A TABLE is CSV or a relative, Parquet, Excel, ARFF or LIBSVM, a folder of such files, or -
+    for standard input.
+    """
 
 
 @cli.command()
-@click.argument("table", type=_FILE)
-@click.option(
-    "-t",
-    "--target",
-    "targets",
-    required=True,
-    multiple=True,
-    metavar="COLUMN",
-    help="The column to predict. Repeat it for several.",
+@options.table
+@options.columns(
+    "--target", "targets", "The column to predict. Repeat it for several.", "-t", required=True
 )
-@click.option("-o", "--output", required=True, type=_NEW_FILE, help="The model file to write.")
+@click.option(
+    "-o", "--output", required=True, type=options.NEW_FILE, help="The model file to write."
+)
+@click.option("--report", type=options.NEW_FILE, help="Also write a page of plots, as HTML.")
 @click.option("--max-centers", type=click.IntRange(min=0), help="The most centres to use.")
 @click.option("--weight", metavar="COLUMN", help="A column of relative row weights.")
 @click.option("--group", metavar="COLUMN", help="A column that says which rows belong together.")
-@_task_option
-@_seed_option
-@_decimal_option
+@options.drop
+@options.text
+@options.task
+@options.seed
 def fit(
-    table: Path,
-    targets: tuple[str, ...],
+    source: "Source",
     output: Path,
+    report: Path | None,
     max_centers: int | None,
-    weight: str | None,
-    group: str | None,
-    task: str,
     seed: int,
-    decimal: str | None,
+    **roles: Any,
 ) -> None:
-    """Fit a model to a CSV or Parquet TABLE."""
-    _check_output(output, table)
-    from skrr.cli.fit import Roles, fit_table
-    from skrr.cli.summary import summary
+    """Fit a model to a TABLE."""
+    options.check_outputs([output, report], source.path)
+    from skrr.cli.columns import Roles
+    from skrr.cli.fit import fit_source
     from skrr.files.model_file import save
-    from skrr.files.tables import read_table
+    from skrr.files.summary import summary
 
-    roles = Roles(targets, weight, group)
-    model, left_out, notes = fit_table(read_table(table, decimal), roles, task, max_centers, seed)
-    save(model, output)
-    click.echo(summary(model, left_out, notes))
+    outcome = fit_source(source, Roles(**roles), max_centers, seed)
+    save(outcome.estimator, output)
+    click.echo(summary(outcome.estimator.model_, outcome.left_out, outcome.notes))
+    if report:
+        from skrr.reports import page
+
+        page.report(outcome.estimator, report, X=outcome.problem.X)
 
 
 @cli.command()
-@click.argument("model", type=_FILE)
-@click.argument("table", type=_FILE)
-@click.option("-o", "--output", type=_NEW_FILE, help="Write to this file, not standard output.")
+@options.model
+@options.table
 @click.option(
-    "--interval",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    metavar="COVERAGE",
-    help="Add bounds that hold this share of the targets, such as 0.9.",
+    "-o", "--output", type=options.NEW_FILE, help="Write to this file, not standard output."
 )
-@_decimal_option
+@options.interval
+@options.columns("--id", "carried", "A column to copy to the output. Repeat it for several.")
 def predict(
-    model: Path, table: Path, output: Path | None, interval: float | None, decimal: str | None
+    model: Path,
+    source: "Source",
+    output: Path | None,
+    interval: float | None,
+    carried: tuple[str, ...],
 ) -> None:
     """Write a MODEL's predictions for the rows of a TABLE as CSV."""
-    if output:
-        _check_output(output, model, table)
-    from skrr.cli.predict import predict_table
-    from skrr.files.writing import write_csv
+    options.check_outputs([output], model, source.path)
+    from skrr.cli.predict import predict_source
     from skrr.files.atomic import replacing
     from skrr.files.model_file import load
-    from skrr.files.tables import read_table
+    from skrr.files.writing import write_csv
 
-    loaded = load(model)
-    predictions = predict_table(loaded, read_table(table, decimal), interval)
+    batches = predict_source(load(model), source, interval, carried)
     if output:
         with replacing(output) as stream:
-            write_csv(predictions, stream)
+            write_csv(batches, stream)
     else:
-        write_csv(predictions, sys.stdout.buffer)
+        write_csv(batches, sys.stdout.buffer)
 
 
 @cli.command()
-@click.argument("model", type=_FILE)
+@options.model
+@options.table
+@options.columns(
+    "--target", "targets", "The target, if it has another name than in training.", "-t"
+)
+def score(model: Path, source: "Source", targets: tuple[str, ...]) -> None:
+    """Measure a MODEL on a TABLE that has the target."""
+    from skrr.cli.score import score_source
+    from skrr.files.model_file import load
+
+    click.echo(score_source(load(model), source, targets))
+
+
+@cli.command()
+@options.model
 def show(model: Path) -> None:
     """Describe a MODEL: its size, its error and the columns that matter."""
-    from skrr.cli.summary import importance_table, summary
     from skrr.files.model_file import load
+    from skrr.files.summary import importance_table, summary
 
     loaded = load(model)
     click.echo(summary(loaded))
@@ -119,7 +121,24 @@ def show(model: Path) -> None:
 
 
 @cli.command()
-@click.argument("table", type=_FILE)
+@options.model
+@click.option("-o", "--output", required=True, type=options.NEW_FILE, help="FILE.c or FILE.onnx.")
+@click.option("--name", default="model", show_default=True, help="The prefix of the names in C.")
+@click.option(
+    "--precision", type=click.Choice(["double", "float"]), default="double", show_default=True
+)
+@options.interval
+def export(model: Path, output: Path, name: str, precision: str, interval: float | None) -> None:
+    """Write a MODEL as one C file, or as ONNX."""
+    options.check_outputs([output], model)
+    from skrr.cli.export import export_model
+    from skrr.files.model_file import load
+
+    export_model(load(model), output, name, precision, interval)
+
+
+@cli.command()
+@options.table
 @click.option("-t", "--target", required=True, metavar="COLUMN", help="The column to explain.")
 @click.option(
     "-k",
@@ -133,23 +152,18 @@ def show(model: Path) -> None:
     default="auto",
     help="The search.",
 )
-@_task_option
-@_seed_option
-@_decimal_option
+@options.drop
+@options.text
+@options.task
+@options.seed
 def select(
-    table: Path,
-    target: str,
-    count: int | None,
-    method: str,
-    task: str,
-    seed: int,
-    decimal: str | None,
+    source: "Source", target: str, count: int | None, method: str, seed: int, **roles: Any
 ) -> None:
     """Rank the columns of a TABLE by how much they say about the target."""
+    from skrr.cli.columns import Roles
     from skrr.cli.select import select_table
-    from skrr.files.tables import read_table
 
-    click.echo(select_table(read_table(table, decimal), target, count, method, task, seed))
+    click.echo(select_table(source.read(), Roles([target], **roles), count, method, seed))
 
 
 @cli.command()
@@ -158,14 +172,6 @@ def demo() -> None:
     from skrr.cli.demo import run_demo
 
     click.echo(run_demo())
-
-
-def _check_output(output: Path, *inputs: Path) -> None:
-    """Refuse a bad destination before the work is done."""
-    if not output.parent.is_dir():
-        raise ValueError(f"cannot write {output}: there is no folder {output.parent}")
-    if output.is_file() and any(output.samefile(source) for source in inputs):
-        raise ValueError(f"{output} is an input of this command; choose another output file")
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -183,7 +189,7 @@ def main(arguments: list[str] | None = None) -> int:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
     except MemoryError:
         return _fail("there is not enough memory for this table", 1)
-    except ValueError as error:
+    except (ValueError, ModuleNotFoundError) as error:
         return _fail(str(error), 1)
 
 

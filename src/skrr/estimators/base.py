@@ -1,17 +1,20 @@
 """What the estimators have in common."""
 
+from copy import copy
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin, clone
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.callback import CallbackSupportMixin
-from sklearn.utils import check_scalar
+from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from skrr.estimators import validation
+from skrr.estimators.columns import describe_columns
 from skrr.model.arrays import Floats
 from skrr.model.record import Model
+from skrr.model.schema import Schema
 
 
 class KernelEstimator(CallbackSupportMixin, BaseEstimator):
@@ -21,6 +24,15 @@ class KernelEstimator(CallbackSupportMixin, BaseEstimator):
         self.model_, self.n_centers_ = model, model.n_centers
         if model.importances is not None:
             self.feature_importances_ = model.importances
+
+    def _keep_marginals(self, numbers: Floats, schema: Schema) -> None:
+        """Keep each column's low, typical and high value, along which a report draws effects."""
+        self._marginals = describe_columns(numbers, schema)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -51,11 +63,10 @@ class SelfTuned(KernelEstimator):
         sizes = self.path_.n_centers.tolist()
         if n_centers not in sizes:
             raise ValueError(f"the path has models of {sizes} centres, and none of {n_centers!r}")
-        other = clone(self)
-        vars(other).update({name: value for name, value in vars(self).items() if name[-1] == "_"})
+        other = copy(self)
         if n_centers != self.n_centers_:
-            vars(other).pop("left_out_", None)  # these describe this size alone
-            vars(other).pop("agreement_", None)
+            for name in {"left_out_", "agreement_"} & set(vars(self)):
+                delattr(other, name)  # these describe this size alone
         other._keep_model(self.path_.model[sizes.index(n_centers)])
         return other
 

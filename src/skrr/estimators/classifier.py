@@ -75,6 +75,8 @@ class SparseKernelClassifier(ClassifierMixin, SelfTuned):
         table = validation.check_training(self, X, codes, sample_weight, groups)
         table = table.reweighted(weigh_classes(self.class_weight, classes, table.examples))
         table = replace(table, target_names=validation.target_names(y))
+        self._keep_marginals(table.examples.X, table.schema)
+        table = table.expanded(classes=True)
 
         progress = Progress(self, X, y)
         with one_blas_thread():

@@ -72,6 +72,7 @@ def condense(
     model = label(found.model, estimated_rmse=rmse)
     path = [model if each.n_centers == model.n_centers else label(each) for each in found.path]
     small._keep(model, path)
+    small._keep_marginals(rows, model.schema)
     small.agreement_ = agreement = Bunch(
         rmse=float(np.hypot.reduce(rmse) / np.sqrt(outputs)),
         relative_rmse=relative_rmse(rmse, found.spread),

@@ -6,13 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.callback import with_callbacks
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_array
 
 from skrr.estimators import validation
 from skrr.estimators.base import KernelRegressor
 from skrr.estimators.progress import Progress
 from skrr.estimators.threads import one_blas_thread
 from skrr.model.arrays import Floats
+from skrr.model.inputs import require_finite
 from skrr.model.kernels import Kernel
 from skrr.solvers.scaled_fit import fit_scaled
 
@@ -92,6 +93,9 @@ class BackwardDeletionRidge(KernelRegressor):
                 f"BackwardDeletionRidge takes time cubic in the rows, and at most {MOST_ROWS:,} "
                 f"of them, not {len(table.rows):,}; use skrr.SparseKernelRidge, which has no limit"
             )
+        self._keep_marginals(table.examples.X, table.schema)
+        if not self._precomputed:
+            table = table.expanded(supervised=False)
         inputs = self._similarities(table) if self._precomputed else table.examples.X
 
         progress = Progress(self, X, y)
@@ -114,6 +118,12 @@ class BackwardDeletionRidge(KernelRegressor):
         progress.finish()
         return self
 
+    def predict(self, X: Any) -> Floats:
+        """Predict the targets, in the shape that `fit` was given them."""
+        if self._precomputed:  # no value can stand in for a missing similarity
+            check_array(validation.check_rows(self, X), input_name="X")
+        return super().predict(X)
+
     @property
     def _precomputed(self) -> bool:
         return isinstance(self.kernel, str) and self.kernel == "precomputed"
@@ -133,11 +143,13 @@ class BackwardDeletionRidge(KernelRegressor):
                 "precomputed similarities must be a square matrix, with a column for each "
                 f"training row, not of shape {(table.n_given, table.examples.X.shape[1])}"
             )
+        require_finite(table.examples.X, range(table.n_given), "column")
         return table.examples.X[:, table.rows]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self._precomputed
+        tags.input_tags.allow_nan = not self._precomputed
         return tags
 
 

@@ -15,6 +15,7 @@ TASKS = ("auto", "classification", "regression")
 MOST_CLASSES, MOST_FITTED_CLASSES = 1000, 256
 # Whole numbers plainly are classes if they are this few, and none is much rarer than another.
 _PLAINLY_CLASSES, _EVENNESS = 10, 0.2
+_PLAINLY_A_QUANTITY = 40  # more values than this, of which some are rare
 
 
 class AmbiguousTargetWarning(UserWarning):
@@ -133,7 +134,7 @@ def _look_like_classes(values: Any) -> bool:
     if len(counts) <= 2 or (values != np.round(values)).any():
         return len(counts) <= 2
     classes = bool(counts.min() >= max(2, _EVENNESS * counts.max()))
-    if not classes or len(counts) > _PLAINLY_CLASSES:
+    if len(counts) > _PLAINLY_CLASSES if classes else len(counts) <= _PLAINLY_A_QUANTITY:
         warnings.warn(
             f"the target's {len(counts)} whole numbers were taken as "
             f"{'classes' if classes else 'a quantity'}; give the task as classification or "

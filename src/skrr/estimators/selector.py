@@ -15,9 +15,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skrr.estimators.labels import read_target
 from skrr.estimators.progress import Progress
 from skrr.estimators.threads import one_blas_thread
-from skrr.estimators.validation import generator, match_labels, require_numeric_columns
-from skrr.model.arrays import Floats
-from skrr.model.inputs import column_names, require_finite
+from skrr.estimators.validation import NUMBERS, check_table, generator, match_labels
+from skrr.model.arrays import Floats, Indices
+from skrr.model.inputs import column_names, refuse_infinite
+from skrr.solvers.examples import Examples
+from skrr.solvers.expansion import expand
 from skrr.solvers.selection.select import METHODS, select_columns
 
 MOST_CELLS = 500_000_000
@@ -80,17 +82,17 @@ class SeparabilitySelector(CallbackSupportMixin, SelectorMixin, BaseEstimator):
         """Rank the columns of an array, a data frame or a sparse matrix."""
         self._check_parameters()
         rng = generator(self.random_state)
-        table = self._check_table(X, y)
+        table, source = self._check_table(X, y)
         target, classes = read_target(y, self.task)
         if len(target) != table.shape[0]:
             raise ValueError(f"X has {table.shape[0]} rows but y has {len(target)}")
         count = self.n_features_to_select
-        if count and count > table.shape[1]:
+        if count and count > self.n_features_in_:
             warnings.warn(
-                f"{count} columns were asked for, and all {table.shape[1]} are kept",
+                f"{count} columns were asked for, and all {self.n_features_in_} are kept",
                 stacklevel=3,
             )
-            count = table.shape[1]
+            count = self.n_features_in_
 
         progress = Progress(self, X, y)
         with one_blas_thread():
@@ -105,6 +107,7 @@ class SeparabilitySelector(CallbackSupportMixin, SelectorMixin, BaseEstimator):
                 rng,
                 progress.proceed,
             )
+        found = found.by_source(source, self.n_features_in_, count)
         self.ranking_ = 1 + np.argsort(found.order)
         self.scores_, self.n_features_ = found.scores, found.count
         self.task_ = "classification" if classes else "regression"
@@ -131,7 +134,8 @@ class SeparabilitySelector(CallbackSupportMixin, SelectorMixin, BaseEstimator):
         if not (isinstance(self.regularization, Real) and 0 <= self.regularization < 1):
             raise ValueError(f"regularization must be from 0 up to 1, not {self.regularization!r}")
 
-    def _check_table(self, X: Any, y: Any) -> Any:
+    def _check_table(self, X: Any, y: Any) -> tuple[Any, Indices]:
+        """Return finite columns, and which of the columns of X each was made from."""
         if y is None:
             raise ValueError(
                 "SeparabilitySelector requires y to be passed, but the target y is None"
@@ -140,28 +144,29 @@ class SeparabilitySelector(CallbackSupportMixin, SelectorMixin, BaseEstimator):
             raise ValueError(
                 f"X has shape {X.shape}, and the limit is {MOST_CELLS:,} cells, zeros included"
             )
-        require_numeric_columns(X)
-        table = validate_data(
-            self,
-            X,
-            accept_sparse="csc",
-            dtype=[np.float64, np.float32],
-            ensure_all_finite=False,
-            ensure_min_samples=_LEAST_ROWS,
-        )
-        labels = column_names(X) or range(table.shape[1])
-        if not sparse.issparse(table):
-            require_finite(table, labels, "column")
-        elif not (finite := np.isfinite(table.data)).all():
-            column = int(np.searchsorted(table.indptr, finite.argmin(), side="right")) - 1
-            require_finite(table[:, [column]].toarray(), [labels[column]], "column")
-        return table
+        if sparse.issparse(X):
+            table = validate_data(
+                self, X, accept_sparse="csc", ensure_min_samples=_LEAST_ROWS, **NUMBERS
+            )
+            if np.isfinite(table.data).all():
+                return table, np.arange(table.shape[1])
+            if not np.isinf(table.data).any():
+                return self._check_table(table.toarray(), y)
+            column = (
+                int(np.searchsorted(table.indptr, np.isinf(table.data).argmax(), side="right")) - 1
+            )
+            refuse_infinite(table[:, [column]].toarray(), [column])
+        numbers, schema = check_table(self, X, _LEAST_ROWS)
+        given = Examples(numbers, numbers[:, :0], np.ones(len(numbers)))
+        # The target must not shape the columns, or the permutation test would not hold.
+        expansion, examples = expand(given, schema, supervised=False, classes=False)
+        return examples.X, expansion.source
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "ranking_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.target_tags.required = True
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

@@ -44,7 +44,8 @@ class SparseKernelRidge(KernelRegressor, SelfTuned):
         `n_centers`, the sizes that were fitted, with the estimated `rmse` (the root of the mean
         square over the targets) and the `model` of each.
     left_out_ : Bunch
-        The `actual` targets of some training rows, and what would be `predicted` without them.
+        The `actual` targets of some training rows, what would be `predicted` without them, and
+        their relative `noise` level.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Set when the columns of X have names that are all strings.
@@ -70,6 +71,8 @@ class SparseKernelRidge(KernelRegressor, SelfTuned):
         """
         rng = self._check_parameters()
         table = validation.check_training(self, X, y, sample_weight, groups)
+        self._keep_marginals(table.examples.X, table.schema)
+        table = table.expanded()
 
         progress = Progress(self, X, y)
         with one_blas_thread():
@@ -78,6 +81,8 @@ class SparseKernelRidge(KernelRegressor, SelfTuned):
         self._keep(fit.model, fit.path)
         targets = 0 if table.flat_output else slice(None)
         self.left_out_ = Bunch(actual=fit.actual[:, targets], predicted=fit.left_out[:, targets])
+        if fit.noise is not None:
+            self.left_out_.noise = fit.noise[:, targets]
         progress.finish()
         return self
 

@@ -4,25 +4,31 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils.validation import check_array, check_is_fitted, check_random_state, validate_data
 
+from skrr.estimators.columns import is_plain, read_columns
 from skrr.estimators.labels import number_labels
 from skrr.model.arrays import Floats, Indices
 from skrr.model.inputs import (
     as_floats,
+    as_table,
     column_names,
-    finite_blocks,
     locate_columns,
+    refuse_infinite,
     require_finite,
     take_columns,
 )
 from skrr.model.record import Model
+from skrr.model.schema import Schema
 from skrr.solvers.examples import Examples
+from skrr.solvers.expansion import Expansion, expand
 
 # float32 is kept as it is, so that the solver can tell what a column's last bits are.
-_NUMBERS = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
+NUMBERS = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
 _LARGEST_VALUE = 1e300
 _LEAST_GROUPS = 3
+MOST_COLUMNS = 200_000
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,8 @@ class Training:
     flat_output: bool
     column_names: tuple[str, ...] | None
     target_names: tuple[str, ...] | None
+    schema: Schema
+    expansion: Expansion | None = None
 
     def reweighted(self, factors: Floats) -> "Training":
         """Multiply the rows' weights, and leave out those that become 0."""
@@ -48,10 +56,17 @@ class Training:
             examples = replace(examples, groups=_renumber(examples.groups))
         return replace(self, examples=examples, rows=rows)
 
+    def expanded(self, supervised: bool = True, classes: bool = False) -> "Training":
+        """Turn categories and missing values into finite columns, for a solver."""
+        expansion, examples = expand(self.examples, self.schema, supervised, classes)
+        return replace(self, examples=examples, expansion=expansion)
+
     def label(self, model: Model) -> Model:
-        """Give a model the names and the output shape of this table."""
+        """Give a solver's model the columns, the names and the output shape of this table."""
+        model = self.expansion.restore(model) if self.expansion else model
         return replace(
             model,
+            schema=self.schema.only(set(model.needed(model.spread is not None).tolist())),
             flat_output=self.flat_output,
             column_names=self.column_names,
             target_names=self.target_names,
@@ -62,27 +77,50 @@ def check_training(
     estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any = None
 ) -> Training:
     names, targets = column_names(X), target_names(y)
-    if names is not None:
-        locate_columns(names, names)  # refuses a repeated name
-    require_numeric_columns(X)
+    if y is None:
+        raise ValueError("a regressor requires y to be passed, but the target y is None")
+    X, schema = check_table(estimator, X)
     require_numeric_columns(y)
-    X, y = validate_data(
-        estimator, X, y, validate_separately=(_NUMBERS, {**_NUMBERS, "ensure_2d": False})
-    )
+    y = check_array(y, ensure_2d=False, input_name="y", **NUMBERS)
     if y.ndim == 0 or len(y) != len(X):
         raise ValueError(f"X has {len(X)} rows but y has shape {y.shape}")
     flat_output, y = y.ndim == 1, y.reshape(len(y), -1)
-    for values, labels, what in ((X, names, "column"), (y, targets, "target")):
-        labelled = labels or range(values.shape[1])
-        require_finite(values, labelled, what)
-        largest = np.maximum(values.max(axis=0), -values.min(axis=0)).astype(np.float64)
-        if largest.max() > _LARGEST_VALUE:
-            label = labelled[int(largest.argmax())]
-            raise ValueError(f"{what} {label!r} has a value beyond {_LARGEST_VALUE:g}")
+    require_finite(y, targets or range(y.shape[1]), "target")
+    _refuse_huge(y, targets, "target")
 
     examples = Examples(X, y, np.ones(len(X)), _check_groups(groups, len(X)))
-    table = Training(examples, np.arange(len(X)), len(X), flat_output, names, targets)
+    table = Training(examples, np.arange(len(X)), len(X), flat_output, names, targets, schema)
     return table.reweighted(_check_weights(sample_weight, len(X)))
+
+
+def check_table(estimator: Any, X: Any, least_rows: int = 1) -> tuple[Floats, Schema]:
+    """Return a training table as numbers, which may be NaN, and what they stand for."""
+    names = column_names(X)
+    if (width := np.prod(getattr(X, "shape", ())[1:])) > MOST_COLUMNS:
+        raise ValueError(f"X has {width:,} columns, and the limit is {MOST_COLUMNS:,}")
+    if names is not None:
+        locate_columns(names, names)  # refuses a repeated name
+    elif not sparse.issparse(X):
+        X = as_table(X)
+    if is_plain(X):
+        numbers, schema = (
+            validate_data(estimator, X, ensure_min_samples=least_rows, **NUMBERS),
+            Schema(),
+        )
+    else:
+        validate_data(estimator, X, skip_check_array=True)
+        numbers, schema = read_columns(X, names or range(X.shape[1]))
+        check_array(numbers, ensure_min_samples=least_rows, **NUMBERS)
+    refuse_infinite(numbers, names or range(numbers.shape[1]))
+    _refuse_huge(numbers, names, "column")
+    return numbers, schema
+
+
+def _refuse_huge(values: Floats, names: tuple[str, ...] | None, what: str) -> None:
+    largest = np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values)).astype(np.float64)
+    if (huge := largest > _LARGEST_VALUE).any():
+        label = (names or range(len(huge)))[int(huge.argmax())]
+        raise ValueError(f"{what} {label!r} has a value beyond {_LARGEST_VALUE:g}")
 
 
 def target_names(y: Any) -> tuple[str, ...] | None:
@@ -93,25 +131,21 @@ def target_names(y: Any) -> tuple[str, ...] | None:
 
 def check_rows(estimator: Any, X: Any) -> Any:
     """Check X against the training table, and return it for the estimator's model."""
-    check_is_fitted(estimator)
+    if not hasattr(estimator, "model_"):
+        check_is_fitted(estimator)
     model: Model = estimator.model_
+    if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub":
+        # scikit-learn's checks take many times as long as one row's prediction.
+        usual = X.size and X.shape[1] == model.n_columns
+        if usual and not hasattr(estimator, "feature_names_in_"):
+            return X
     X = match_labels(estimator, X, model.column_names)
     # X is left as it is, for the model converts one block at a time.
     is_frame = column_names(X) is not None
-    X = validate_data(
-        estimator,
-        X,
-        reset=False,
-        skip_check_array=is_frame,
-        ensure_all_finite=False,
-        dtype="numeric",
-    )
-    # scikit-learn asks that a bad value be refused even in a column that the model ignores.
-    labels = model.column_names or range(model.n_columns)
-    if len(ignored := np.delete(np.arange(model.n_columns), model.encoding.source)):
-        for _ in finite_blocks(X, ignored, [labels[at] for at in ignored], 4096):
-            pass
-    return X
+    if not is_frame and not sparse.issparse(X):
+        X = as_table(X)
+    options = {"skip_check_array": is_frame, "ensure_all_finite": False, "dtype": None}
+    return validate_data(estimator, X, reset=False, **options)
 
 
 def generator(random_state: Any) -> np.random.Generator:

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from skrr.files.atomic import replacing
-from skrr.model.arrays import Floats
-from skrr.model.encoding import Encoding
+from skrr.model.arrays import Floats, Indices
+from skrr.model.encoding import NUMBER_FIELDS, Encoding
 from skrr.model.kernels import NAMED_KERNELS, Kernel
-from skrr.model.record import Model
+from skrr.model.record import Model, model_of
+from skrr.model.schema import Schema
 from skrr.model.spread import LEVELS, Spread
 
 VERSION = 1
@@ -29,25 +30,14 @@ class ModelFileError(ValueError):
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Save a fitted estimator or a `Model`. An existing file is replaced whole, or not at all."""
-    record = getattr(model, "model_", model)
-    if not isinstance(record, Model):
-        raise TypeError(
-            f"save needs a fitted skrr estimator or a skrr.Model, and this "
-            f"{type(model).__name__} is not one"
-        )
-    content = to_bytes(record)
+    content = to_bytes(model_of(model))
     with replacing(path) as stream:
         stream.write(content)
 
 
 def to_bytes(model: Model) -> bytes:
     """Return the content of the model's file."""
-    if not model.kernel.is_named:
-        what = "precomputed similarities" if model.kernel.form == "precomputed" else "a function"
-        raise ValueError(
-            f"a model whose kernel is {what} cannot be saved, because a model file holds only "
-            "data and must predict by itself; use a named kernel, or pickle the estimator"
-        )
+    model.require_named_kernel("saved")
     name = str(model.kernel.form)
     kernel = {
         "name": name,
@@ -87,6 +77,12 @@ def _plain(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, np.generic):
         return value.item()
+    if isinstance(value, Schema):
+        return {
+            "categories": list(value.categories.items()),
+            "dates": value.dates,
+            "identifiers": value.identifiers,
+        }
     return {field.name: getattr(value, field.name) for field in fields(value)}
 
 
@@ -134,6 +130,10 @@ def _model(document: dict[str, Any]) -> Model:
         n_rows=int(document["n_rows"]),
         n_columns=n_columns,
         kernel=Kernel.named(document["kernel"]["name"], document["kernel"]),
+        schema=_schema(document["schema"], n_columns),
+        numbered_width=None
+        if (width := document["numbered_width"]) is None
+        else operator.index(width),
         importances=None
         if document["importances"] is None
         else _numbers(document, "importances", n_columns),
@@ -184,14 +184,28 @@ def _spread(stored: dict[str, Any], n_columns: int, n_targets: int) -> Spread:
     )
 
 
+def _schema(stored: dict[str, Any], n_columns: int) -> Schema:
+    categories = {position: tuple(levels) for position, levels in stored["categories"]}
+    _positions([*categories, *stored["dates"], *stored["identifiers"]], n_columns)
+    if not all(isinstance(level, str) for levels in categories.values() for level in levels):
+        raise ValueError("a category is not text")
+    return Schema(categories, tuple(stored["dates"]), tuple(stored["identifiers"]))
+
+
+def _positions(stored: list[Any], n_columns: int) -> Indices:
+    if not all(type(position) is int and 0 <= position < n_columns for position in stored):
+        raise ValueError("it names a column that the model does not have")
+    return np.array(stored, dtype=np.intp)
+
+
 def _encoding(stored: dict[str, Any], n_columns: int) -> Encoding:
-    source = stored["source"]
-    if not all(type(position) is int and 0 <= position < n_columns for position in source):
-        raise ValueError("'source' names a column that the model does not have")
-    encoding = Encoding(
-        np.array(source, dtype=np.intp),
-        *(_numbers(stored, field.name, len(source)) for field in fields(Encoding)[1:]),
+    source = _positions(stored["source"], n_columns)
+    tables = tuple(
+        None if table is None else _numbers({"tables": table}, "tables", max(len(table), 1))
+        for _, table in zip(source, stored["tables"], strict=True)
     )
+    numbers = {name: _numbers(stored, name, len(source)) for name in NUMBER_FIELDS}
+    encoding = Encoding(source=source, tables=tables, **numbers)
     with np.errstate(all="ignore"):
         if not np.isfinite(encoding.encode(np.array([encoding.low, encoding.high]))).all():
             raise ValueError("an encoding is not finite over its own range")

@@ -1,170 +1,233 @@
-"""Read a CSV or Parquet file, and take columns of numbers from it."""
+"""Some rows of a file, and its columns as numbers, times or text. Errors name the file's rows."""
 
-import difflib
-from dataclasses import dataclass
-from functools import reduce
-from pathlib import Path
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skrr.files import numbers
+from skrr.files import dates, numbers
 from skrr.model.arrays import Floats, Indices
+from skrr.model.inputs import suggestion
+from skrr.model.schema import MISSING_WORDS, are_numbers
+
+_TICKS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_LABEL_NAMES = ("label", "target")  # by which LIBSVM's first column goes too
+
+
+@dataclass
+class Conventions:
+    """How a source writes its values. What one batch shows holds for those after it."""
+
+    decimal: str | None = None
+    dates: str | None = None
+    dates_by_column: dict[int, str | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Table:
-    """A file's columns, and its rows that are not empty. Errors name the file's own rows."""
-
-    path: Path
     names: list[str]  # "" for a column that has no name
-    columns: list[Any]  # Arrow arrays; text is tidied
-    rows: Indices  # each row's number in the file, from 1
-    decimal: str
+    columns: list[Any]  # Arrow arrays, as the file has them
+    files: list[str]
+    origins: Indices  # for each row, its place in `files` and its number there, from 1
+    delimiter: str = ","
+    numbered: bool = False  # there is no header, so the names are numbers
+    sparse: bool = False  # a column that the file never mentions is all 0
+    conventions: Conventions = field(default_factory=Conventions)
+
+    @classmethod
+    def of(
+        cls,
+        file: str,
+        names: list[str],
+        columns: list[Any],
+        rows: Indices,
+        delimiter: str = ",",
+        numbered: bool = False,
+    ) -> "Table":
+        texts = (pa.large_string(), pa.string_view(), pa.null())
+        columns = [own.cast(pa.string()) if own.type in texts else own for own in columns]
+        return cls(names, columns, [file], np.column_stack([0 * rows, rows]), delimiter, numbered)
+
+    def __len__(self) -> int:
+        return len(self.origins)
+
+    def take(self, rows: Indices) -> "Table":
+        columns = [column.take(rows) for column in self.columns]
+        return replace(self, columns=columns, origins=self.origins[rows])
+
+    def without(self, positions: list[int]) -> "Table":
+        kept = [at for at in range(len(self.names)) if at not in positions]
+        return replace(
+            self, names=[self.names[at] for at in kept], columns=[self.columns[at] for at in kept]
+        )
+
+    def like(self, first: "Table") -> "Table":
+        """Put the columns in the order of another file's, which must have the same ones."""
+        if self.names == first.names:
+            return self
+        if sorted(self.names) != sorted(first.names) or len(set(self.names)) < len(self.names):
+            odd = sorted(set(self.names) ^ set(first.names))[:5]
+            raise ValueError(f"its columns differ from those of {first.files[0]}, in {odd}")
+        columns = [self.columns[self.names.index(name)] for name in first.names]
+        return replace(self, names=first.names, columns=columns)
+
+    def where(self, index: int) -> str:
+        file, row = self.origins[index]
+        return f"{self.files[file]}, row {row}"
 
     def find(self, name: str) -> int:
         """Return a column's position. Spaces and letter case count only if they must."""
-        found = [at for at, own in enumerate(self.names) if own == name]
-        found = found or [at for at, own in enumerate(self.names) if _fold(own) == _fold(name)]
+        found = self._positions.get(name) or self._positions.get((_fold(name),), [])
         if len(found) > 1:
-            raise ValueError(f"{self.path} has more than one column named {name!r}")
-        if found:
-            return found[0]
-        if close := difflib.get_close_matches(name, self.names, n=1):
-            raise ValueError(f"{self.path} has no column {name!r}; did you mean {close[0]!r}?")
+            raise ValueError(f"{self.files[0]} has more than one column named {name!r}")
+        if found or (self.sparse and name in _LABEL_NAMES):
+            return found[0] if found else 0
         listed = ", ".join(map(repr, self.names[:8])) + (", ..." if len(self.names) > 8 else "")
-        raise ValueError(f"{self.path} has no column {name!r}; it has {listed}")
+        hint = suggestion(name, self.names) or f"; it has {listed}"
+        if self.numbered:
+            hint = f"; it has no header, so its columns are named 1 to {len(self.names)}"
+            hint += "" if self.sparse else " (or give --header, if its first row is one)"
+        raise ValueError(f"{self.files[0]} has no column {name!r}{hint}")
 
-    def why_unusable(self, position: int) -> str | None:
-        """Say why a column is no numeric input. A few stray words are an error for `numbers`."""
+    def kind(self, position: int) -> str:
+        """Return "numbers", "dates", "text" or "empty", or else the name of a type of no use."""
         column = self.columns[position]
-        present = len(column) - column.null_count
-        if not present:
+        own = column.type
+        if column.null_count == len(column):
             return "empty"
-        if not self.names[position]:
-            return "no name"
-        return (
-            None if 2 * (len(column) - self._parse(column).null_count) >= present else "not numbers"
-        )
+        if own != pa.string():
+            if pa.types.is_dictionary(own):
+                return "text"
+            is_date = pa.types.is_timestamp(own) or pa.types.is_date(own)
+            return "dates" if is_date else "numbers" if _is_numeric(own) else str(own)
+        values = self._parsed(position)
+        if not values.null_count and not pc.all(pc.is_nan(values)).as_py():
+            return "numbers"
+        cells = numbers.without_words(column)
+        if not (present := len(cells) - cells.null_count):
+            return "empty"
+        if 2 * pc.sum(dates.look_like_dates(cells)).as_py() > present:
+            return "dates"
+        values = values.filter(cells.is_valid()).drop_null()
+        return "numbers" if are_numbers(len(values), len(values.unique()), present) else "text"
 
     def numbers(self, position: int) -> Floats:
-        """Return a column, or raise an error about its first cell that is no finite number."""
-        column = self.columns[position]
-        values = np.asarray(self._parse(column).fill_null(np.nan))
-        if np.isfinite(values).all():
-            return values
-        index = int(np.argmin(np.isfinite(values)))
-        cell = column[index].as_py()
-        fault = "has no value" if cell is None else f"holds {str(cell)[:40]!r}, not a finite number"
-        raise ValueError(
-            f"{self.path}, row {self.rows[index]}: column {self.names[position]!r} {fault}"
-        )
-
-    def labels(self, position: int) -> Any:
-        """Return a column as text, in which letter case and outer spaces do not count."""
-        column = self.columns[position]
-        if column.null_count:
-            row = self.rows[np.argmax(np.asarray(column.is_null()))]
-            raise ValueError(
-                f"{self.path}, row {row}: column {self.names[position]!r} has no value"
+        """Return a column with NaN where it is missing. Any other word in it is an error."""
+        parsed = self._parsed(position)
+        values = np.asarray(parsed.fill_null(np.nan))
+        if not np.isfinite(values).all():
+            self._refuse_strays(
+                position, np.isinf(values) | np.asarray(parsed.is_null()), "a finite number"
             )
-        return np.array([str(cell) for cell in column.to_pylist()])
+        return values
 
-    def _parse(self, column: Any) -> Any:
-        kind = column.type
-        if kind == pa.string():
-            return numbers.parse(column, self.decimal)
-        kinds = (
-            pa.types.is_floating,
-            pa.types.is_integer,
-            pa.types.is_boolean,
-            pa.types.is_decimal,
+    def times(self, position: int) -> Any:
+        """Return a column of dates as NumPy times in UTC."""
+        column, conventions = self.columns[position], self.conventions
+        if not (pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)):
+            order = conventions.dates or conventions.dates_by_column.get(position)
+            try:
+                column, order = dates.parse(numbers.without_words(self.cells(position)), order)
+            except ValueError as error:
+                raise ValueError(f"{self._label(position)}: {error}") from error
+            conventions.dates_by_column[position] = order
+            self._refuse_strays(position, np.asarray(column.is_null()), "a date")
+        return np.asarray(column.cast(pa.timestamp("us"), safe=False))
+
+    def text(self, position: int) -> Any:
+        """Return a column as trimmed text, with nulls for the words that mean "missing"."""
+        return numbers.without_words(self.cells(position), MISSING_WORDS)
+
+    def cells(self, position: int) -> Any:
+        """Return a column as the text that the file has."""
+        try:
+            return self.columns[position].cast(pa.string())
+        except pa.ArrowException as error:
+            raise ValueError(
+                f"{self._label(position)} holds {self.columns[position].type}"
+            ) from error
+
+    @cached_property
+    def _positions(self) -> dict[str | tuple[str], list[int]]:
+        positions: dict[str | tuple[str], list[int]] = {}
+        for position, name in enumerate(self.names):
+            positions.setdefault(name, []).append(position)
+            positions.setdefault((_fold(name),), []).append(position)
+        return positions
+
+    @cached_property
+    def _decimal(self) -> str | None:
+        if self.conventions.decimal is None:
+            texts = [column for column in self.columns if column.type == pa.string()]
+            self.conventions.decimal = numbers.find_decimal_mark(texts, self.delimiter)
+        return self.conventions.decimal
+
+    @cached_property
+    def _parsed_columns(self) -> dict[int, Any]:
+        return {}
+
+    def _parsed(self, position: int) -> Any:
+        if position not in self._parsed_columns:
+            self._parsed_columns[position] = self._parse(position)
+        return self._parsed_columns[position]
+
+    def _parse(self, position: int) -> Any:
+        column = self.columns[position]
+        if hasattr(column.type, "unit") and _is_numeric(column.type):  # a duration or a clock
+            ticks = column.cast(pa.int32() if column.type.bit_width == 32 else pa.int64())
+            return pc.divide(ticks.cast(pa.float64(), safe=False), _TICKS[column.type.unit])
+        if _is_numeric(column.type):
+            return column.cast(pa.float64(), safe=False)
+        cells = self.cells(position)
+        try:
+            return numbers.parse(cells, self._decimal, self.delimiter)
+        except ValueError as error:
+            raise ValueError(f"{self._label(position)}: {error}") from error
+
+    def _refuse_strays(self, position: int, unread: Any, wanted: str) -> None:
+        rows = np.flatnonzero(unread)
+        cells = numbers.without_words(self.cells(position).take(rows))
+        if (strays := np.asarray(cells.is_valid())).any():
+            first = int(strays.argmax())
+            raise ValueError(
+                f"{self.where(rows[first])}: column {self.names[position]!r} holds "
+                f"{cells[first].as_py()[:40]!r}, not {wanted}"
+            )
+
+    def _label(self, position: int) -> str:
+        return f"{self.files[0]}, column {self.names[position]!r}"
+
+
+def concatenate(tables: list[Table]) -> Table:
+    """Join tables that have the same columns. One whose type differs among them becomes text."""
+    if len(tables) == 1:
+        return tables[0]
+    files = {name: None for table in tables for name in table.files}
+    places = {name: place for place, name in enumerate(files)}
+    origins = np.vstack([table.origins for table in tables])
+    origins[:, 0] = np.concatenate(
+        [np.array([places[name] for name in table.files])[table.origins[:, 0]] for table in tables]
+    )
+    columns = []
+    for position in range(len(tables[0].names)):
+        parts = [table.columns[position] for table in tables]
+        if len({part.type for part in parts}) > 1:
+            parts = [table.cells(position) for table in tables]
+        columns.append(
+            pa.chunked_array(
+                [c for part in parts for c in getattr(part, "chunks", [part])], parts[0].type
+            )
         )
-        if any(is_kind(kind) for is_kind in kinds):
-            return pc.cast(column, pa.float64(), safe=False)
-        return pa.nulls(len(column), pa.float64())
+    return replace(tables[0], columns=columns, files=list(files), origins=origins)
 
 
-def read_table(path: Path, decimal: str | None = None) -> Table:
-    """Read a whole file. `decimal` is the decimal mark, for a file that does not show it."""
-    content = path.read_bytes()
-    try:
-        reader = _read_parquet if content.startswith(b"PAR1") else _read_text
-        names, columns, rows, delimiter = reader(content)
-        if not len(rows):
-            raise ValueError("the table has no rows")
-        texts = (column for column in columns if column.type == pa.string())
-        decimal = decimal or numbers.find_decimal_mark(texts, delimiter)
-    except (ValueError, OSError, pa.ArrowException) as error:
-        raise ValueError(f"{path}: {error}") from error
-    return Table(path, names, columns, rows, decimal)
+def _is_numeric(own: Any) -> bool:
+    kinds = ("floating", "integer", "boolean", "decimal", "duration", "time")
+    return any(getattr(pa.types, f"is_{kind}")(own) for kind in kinds)
 
 
 def _fold(name: str) -> str:
     return " ".join(name.casefold().split())
-
-
-def _read_parquet(content: bytes) -> tuple[list[str], list[Any], Indices, str]:
-    import pyarrow.parquet
-
-    table = pyarrow.parquet.ParquetFile(pa.BufferReader(content)).read()
-    # pandas stores a frame's row labels under such a name.
-    names = ["" if name.startswith("__index_level_") else name for name in table.column_names]
-    columns = []
-    for column in table.columns:
-        if pa.types.is_dictionary(column.type):
-            column = column.cast(column.type.value_type)
-        if column.type in (pa.string(), pa.large_string(), pa.string_view()):
-            column = numbers.tidy(column.cast(pa.string()))
-        columns.append(column)
-    return names, columns, np.arange(1, len(table) + 1), ","
-
-
-def _read_text(content: bytes) -> tuple[list[str], list[Any], Indices, str]:
-    import charset_normalizer
-    import pyarrow.csv
-
-    from skrr.files.layout import find_layout
-
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    matches = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=np.inf)
-    # Its own ranking is by language, and can take a table in UTF-8 for Windows-1252.
-    decoded = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
-    if decoded is None or "\0" in (text := str(decoded)):
-        raise ValueError("this is neither a CSV nor a Parquet file")
-    layout = find_layout(text)
-    fields = [str(position) for position in range(len(layout.names))]
-    blank: list[int] = []
-    ragged: list[str] = []
-
-    def judge_uneven_row(row: Any) -> str:
-        if not row.text.strip(layout.delimiter + " \t\x1a"):
-            blank.append(row.number - 1)
-        else:
-            ragged.append(
-                f"row {layout.header_row + row.number} has {row.actual_columns} fields, "
-                f"where the table has {row.expected_columns}"
-            )
-        return "skip"
-
-    body = (text[layout.data_start :] + "\n").encode()
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(body),
-        # Rows are numbered only when one thread reads them.
-        pyarrow.csv.ReadOptions(column_names=fields, use_threads=False, block_size=2**24),
-        pyarrow.csv.ParseOptions(
-            delimiter=layout.delimiter,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=judge_uneven_row,
-        ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(fields, pa.string())),
-    )
-    if ragged:
-        raise ValueError(ragged[0])
-    filled = reduce(pc.or_, (pc.match_substring_regex(cells, r"\S") for cells in table.columns))
-    rows = np.delete(np.arange(len(table) + len(blank)), blank)[np.asarray(filled)]
-    columns = [numbers.tidy(cells) for cells in table.filter(filled).columns]
-    return layout.names, columns, layout.header_row + 1 + rows, layout.delimiter

@@ -1,18 +1,22 @@
 """The map from a table's columns to the space in which the kernel measures distance."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from skrr.model.arrays import Floats, Indices
 
+NUMBER_FIELDS = ("low", "high", "origin", "bend", "scale", "missing")
+
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """One entry in each array for each coordinate of the kernel's space.
+    """One entry in each field for each coordinate of the kernel's space.
 
     With d = clip(x[source], low, high) - origin, the coordinate is scale * log1p(bend * d),
-    or scale * d where bend is 0.
+    or scale * d where bend is 0. A coordinate that has a table is instead the entry that x
+    numbers, or the last entry if there is none. Where x is NaN, the coordinate is `missing`.
     """
 
     source: Indices
@@ -21,26 +25,57 @@ class Encoding:
     origin: Floats
     bend: Floats
     scale: Floats
+    missing: Floats
+    tables: tuple[Floats | None, ...]
 
     @classmethod
-    def straight(
-        cls, source: Indices, low: Floats, high: Floats, origin: Floats, scale: Floats
+    def of_numbers(
+        cls,
+        source: Indices,
+        low: Floats,
+        high: Floats,
+        origin: Floats,
+        scale: Floats,
+        bend: Floats | None = None,
     ) -> "Encoding":
-        """Return an encoding with no bends."""
-        return cls(source, low, high, origin, np.zeros(len(source)), scale)
+        """Return an encoding with no tables, which takes a missing value for the origin."""
+        zeros, tables = np.zeros(len(source)), (None,) * len(source)
+        return cls(source, low, high, origin, zeros if bend is None else bend, scale, zeros, tables)
 
     @classmethod
     def empty(cls) -> "Encoding":
-        return cls.straight(np.empty(0, dtype=np.intp), *np.empty((4, 0)))
+        return cls.of_numbers(np.empty(0, dtype=np.intp), *np.empty((4, 0)))
 
     def encode(self, values: Floats) -> Floats:
         """Encode rows that hold the `source` columns, in that order."""
-        offsets = np.minimum(np.maximum(values, self.low), self.high)
-        offsets -= self.origin
-        np.log1p(offsets * self.bend, out=offsets, where=self.bend != 0)
-        offsets *= self.scale
-        return offsets
+        points = np.maximum(values, self.low)
+        np.minimum(points, self.high, out=points)
+        points -= self.origin
+        bent = self._bent
+        if bent is True:
+            np.log1p(np.multiply(points, self.bend, out=points), out=points)
+        elif bent is not False:
+            points[:, bent] = np.log1p(points[:, bent] * self.bend[bent])
+        points *= self.scale
+        for index, table in self.tabled:
+            codes, last = values[:, index], len(table) - 1
+            listed = (codes >= 0) & (codes < last) & (codes == np.floor(codes))
+            points[:, index] = table[np.where(listed, codes, last).astype(np.intp)]
+        if (gaps := np.isnan(values)).any():
+            np.copyto(points, self.missing, where=gaps)
+        return points
 
     def subset(self, kept: Indices) -> "Encoding":
         """Return the encoding of some of the coordinates."""
-        return Encoding(*(getattr(self, field.name)[kept] for field in fields(self)))
+        numbers = {name: getattr(self, name)[kept] for name in ("source", *NUMBER_FIELDS)}
+        return replace(self, **numbers, tables=tuple(self.tables[index] for index in kept))
+
+    @cached_property
+    def tabled(self) -> list[tuple[int, Floats]]:
+        """Each coordinate that has a table, with it."""
+        return [(index, table) for index, table in enumerate(self.tables) if table is not None]
+
+    @cached_property
+    def _bent(self) -> bool | Indices:
+        bent = np.flatnonzero(self.bend)
+        return bent if 0 < len(bent) < len(self.bend) else bool(len(bent))

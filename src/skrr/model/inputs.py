@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from skrr.model.arrays import Floats
+from skrr.model.arrays import Floats, Indices
+from skrr.model.schema import Schema
 
-_CHUNK_CELLS = 2**17
+_CHUNK_CELLS = 2**18
 
 
 def column_names(table: Any) -> tuple[str, ...] | None:
@@ -23,11 +24,21 @@ def locate_columns(wanted: Sequence[str], present: Sequence[str]) -> list[int]:
     counts = Counter(present)
     if missing := [name for name in wanted if not counts[name]]:
         listed = ", ".join(map(repr, missing[:5])) + (", ..." if len(missing) > 5 else "")
-        raise ValueError(f"the table lacks columns that the model needs: {listed}")
+        hint = suggestion(missing[0], present)
+        raise ValueError(f"the table lacks columns that the model needs: {listed}{hint}")
     if repeated := [name for name in wanted if counts[name] > 1]:
         raise ValueError(f"the table has more than one column named {repeated[0]!r}")
     positions = {name: position for position, name in enumerate(present)}
     return [positions[name] for name in wanted]
+
+
+def suggestion(name: str, present: Sequence[str]) -> str:
+    """Return the end of a message that offers the nearest name, if any is near."""
+    import difflib
+
+    close = difflib.get_close_matches(name, present, n=1)
+    close = close or [own for own in present if name.casefold() in own.casefold()]
+    return f"; did you mean {close[0]!r}?" if close else ""
 
 
 def take_columns(frame: Any, positions: Sequence[int]) -> Any:
@@ -72,21 +83,69 @@ def require_finite(values: Floats, labels: Sequence[object], what: str, first_ro
     raise ValueError(f"{what} {labels[column]!r} has {fault} in row {first_row + row} (from 0)")
 
 
-def finite_blocks(
-    table: Any, positions: Any, labels: Sequence[object], step: int
+def refuse_infinite(values: Floats, labels: Sequence[object], first_row: int = 0) -> None:
+    """Raise an error that names the first infinite value, if there is one."""
+    if (infinite := np.isinf(values)).any():
+        require_finite(np.where(infinite, values, 0), labels, "column", first_row)
+
+
+def column_of(table: Any, position: int) -> Any:
+    """Return one column of an array or a frame, in its own library."""
+    if isinstance(table, np.ndarray):
+        return table[:, position]
+    if hasattr(table, "iloc"):
+        return table.iloc[:, position]
+    return table.to_series(position) if hasattr(table, "to_series") else table.column(position)
+
+
+def column_values(column: Any, rows: slice = slice(None)) -> Any:
+    """Return some rows of a column as a NumPy array."""
+    part = column.iloc[rows] if hasattr(column, "iloc") else column[rows]
+    if hasattr(getattr(part, "type", None), "index_type"):  # Arrow's categories
+        part = part.cast(part.type.value_type)
+    return np.asarray(part)
+
+
+def as_table(X: Any) -> Any:
+    """Return a frame as it is, and anything else as an array whose numbers stay numbers."""
+    if hasattr(X, "columns"):
+        return X
+    table = np.asarray(X)
+    return table if table.dtype.kind not in "US" or table is X else np.array(X, dtype=object)
+
+
+def numeric_blocks(
+    table: Any,
+    positions: Indices,
+    source: Indices,
+    labels: Sequence[object],
+    schema: Schema,
+    step: int,
 ) -> Iterator[tuple[slice, Floats]]:
-    """Yield some columns of an array or a frame as float64, `step` rows at a time."""
+    """Yield some columns as float64, `step` rows at a time.
+
+    They are at `positions` in this table, and were at `source` in the training table.
+    """
+    plain = isinstance(table, np.ndarray) and table.dtype.kind in "fiub"
+    plain = plain and not schema.categories and not schema.dates
+    columns = {} if plain else {at: column_of(table, at) for at in set(positions.tolist())}
     # Each slice of a frame has a fixed cost, so several steps' rows are taken at once.
-    stride = step * max(1, _CHUNK_CELLS // step // max(len(positions), 1))
+    stride = step if plain else step * max(1, _CHUNK_CELLS // step // max(len(positions), 1))
     for first in range(0, len(table), stride):
-        if isinstance(table, np.ndarray):
-            chunk = table[first : first + stride, positions]
-        elif len(positions):
-            distinct, repeats = np.unique(positions, return_inverse=True)
-            chunk = to_numpy(take_columns(table[first : first + stride], distinct))[:, repeats]
+        rows = slice(first, first + stride)
+        if plain:
+            values = table[rows].T[positions].astype(np.float64, copy=False).T
         else:
-            chunk = np.empty((min(stride, len(table) - first), 0))
-        values = np.ascontiguousarray(as_floats(chunk, labels))
-        require_finite(values, labels, "column", first)
+            values = np.empty((min(stride, len(table) - first), len(positions)), order="F")
+            done: dict[int, int] = {}
+            for index, (at, own) in enumerate(
+                zip(positions.tolist(), source.tolist(), strict=True)
+            ):
+                if done.setdefault(at, index) < index:
+                    values[:, index] = values[:, done[at]]
+                else:
+                    column = column_values(columns[at], rows)
+                    values[:, index] = schema.to_numbers(column, own, labels[index], first)
+        refuse_infinite(values, labels, first)
         for start in range(0, len(values), step):
             yield slice(first + start, first + start + step), values[start : start + step]

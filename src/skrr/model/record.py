@@ -1,15 +1,16 @@
 """The one form that every fitted model takes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from skrr.model.arrays import Floats, Indices
 from skrr.model.encoding import Encoding
-from skrr.model.inputs import column_names, finite_blocks, locate_columns
+from skrr.model.inputs import as_table, column_names, locate_columns, numeric_blocks
 from skrr.model.kernels import Kernel
+from skrr.model.schema import Schema
 from skrr.model.spread import Spread
 
 # Kernel values in one block of a prediction: few enough to stay in the processor's cache.
@@ -33,10 +34,12 @@ class Model:
     n_rows: int  # of the training table, as is n_columns
     n_columns: int
     kernel: Kernel = field(default_factory=Kernel)
+    schema: Schema = field(default_factory=Schema)
     importances: Floats | None = None  # one for each column, used or not
     flat_output: bool = False  # the target was one-dimensional, so predictions are too
     column_names: tuple[str, ...] | None = None
     target_names: tuple[str, ...] | None = None
+    numbered_width: int | None = None  # of the training file, if it had no header
     estimated_rmse: Floats | None = None  # a regression has this, and may have the next
     spread: Spread | None = None
     classes: Any = None  # a classifier has this array of labels, and the next two
@@ -57,12 +60,12 @@ class Model:
     @property
     def used_columns(self) -> list[Any]:
         """The columns that predictions depend on: their names, or else their positions."""
-        return self._labels(np.unique(self.encoding.source))
+        return self.labels(self.needed())
 
     @property
     def interval_columns(self) -> list[Any]:
         """The columns that intervals depend on: those used, and any that tell the noise level."""
-        return self._labels(np.union1d(self.encoding.source, self.require_spread().source))
+        return self.labels(self.needed(intervals=True))
 
     def predict(self, X: Any) -> Any:
         """Predict the targets or the class of each row of an array or a data frame.
@@ -110,6 +113,27 @@ class Model:
             bounds[rows] = spread.bounds(values[:, width:], predictions, *multipliers)
         return bounds[:, 0] if self.flat_output else bounds
 
+    def as_numbers(self, X: Any) -> Floats:
+        """Return all the training table's columns as the exported models take them.
+
+        Categories are their listed numbers, and dates are seconds. Unused columns are NaN.
+        """
+        source = self.needed(self.spread is not None)
+        count, blocks = self._blocks(X, source)
+        numbers = np.full((count, self.n_columns), np.nan)
+        for rows, values in blocks:
+            numbers[rows, source] = values
+        return numbers
+
+    def on_numbers(self) -> "Model":
+        """Return the same model for arrays such as `as_numbers` gives."""
+        return replace(self, schema=Schema())
+
+    def needed(self, intervals: bool = False) -> Indices:
+        """Return the positions of the columns that predictions, or intervals, depend on."""
+        extra = self.require_spread().source if intervals else self.encoding.source
+        return np.union1d(self.encoding.source, extra)
+
     def outputs(self, values: Floats) -> Floats:
         """Evaluate a block of rows that hold the encoding's `source` columns."""
         outputs = self.kernel(self.encoding.encode(values), self.centers) @ self.weights
@@ -131,18 +155,27 @@ class Model:
             )
         return self.spread
 
+    def require_named_kernel(self, action: str) -> None:
+        if not self.kernel.is_named:
+            what = "precomputed similarities" if self.kernel.form == "precomputed" else "a function"
+            raise ValueError(
+                f"a model whose kernel is {what} cannot be {action}, because it would not predict "
+                "by itself; use a named kernel, or pickle the estimator"
+            )
+
     def _require_classes(self) -> None:
         if self.classes is None:
             raise ValueError("this model is a regression, so it has no classes")
 
-    def _labels(self, source: Indices) -> list[Any]:
+    def labels(self, source: Indices) -> list[Any]:
+        """Return the names of some columns, or else their positions."""
         names = self.column_names
         return source.tolist() if names is None else [names[position] for position in source]
 
     def _blocks(self, X: Any, source: Indices) -> tuple[int, Iterator[tuple[slice, Floats]]]:
         """Return the number of rows, and their `source` columns a block at a time."""
-        names, labels = column_names(X), self._labels(source)
-        table, positions = np.asarray(X) if names is None else X, source
+        names, labels = column_names(X), self.labels(source)
+        table, positions = as_table(X), source
         if names is not None and self.column_names is not None:
             positions = np.array(locate_columns(labels, names), dtype=np.intp)
         elif len(table.shape) != 2 or table.shape[1] != self.n_columns:
@@ -150,8 +183,19 @@ class Model:
                 f"X has shape {table.shape}, but the model needs rows of {self.n_columns} columns"
             )
         step = max(64, _BLOCK_VALUES // max(self.n_centers, len(source), len(self.intercept)))
-        return len(table), finite_blocks(table, positions, labels, step)
+        return len(table), numeric_blocks(table, positions, source, labels, self.schema, step)
 
     def __repr__(self) -> str:
         used = len(self.used_columns)
         return f"<skrr.Model: {self.n_centers} centres on {used} of {self.n_columns} columns>"
+
+
+def model_of(fitted: Any) -> Model:
+    """Return a fitted estimator's model, or a model itself."""
+    model = getattr(fitted, "model_", fitted)
+    if not isinstance(model, Model):
+        raise TypeError(
+            f"a fitted skrr estimator or a skrr.Model is needed, and this "
+            f"{type(fitted).__name__} is not one"
+        )
+    return model

@@ -25,6 +25,7 @@ class Fit:
     path: list[Model]  # in order of size, the chosen one among them
     actual: Floats  # the targets of some rows, ...
     left_out: Floats  # ... and what the model would have predicted without them
+    noise: Floats | None = None  # their noise level, as a factor on the intervals
 
     def with_model(self, model: Model) -> "Fit":
         """Put a better model in the chosen one's place."""

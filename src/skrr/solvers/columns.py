@@ -65,7 +65,7 @@ class Columns:
         # On the steep side, the margin stops well short of the logarithm's pole.
         below = 1 / np.maximum(1 / MARGIN, 3 * np.expm1(bends))
         above = 1 / np.maximum(1 / MARGIN, 3 * np.expm1(-bends))
-        return Encoding(
+        return Encoding.of_numbers(
             source=self.source,
             low=self.low - below * span,
             high=self.high + above * span,

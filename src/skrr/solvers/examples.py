@@ -1,6 +1,6 @@
 """The table that a fit is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,16 +10,19 @@ from skrr.solvers.columns import Columns, find_columns, lone_wild_rows
 
 @dataclass(frozen=True)
 class Examples:
-    """Finite inputs, targets with a column for each, and positive weights."""
+    """Inputs, targets with a column for each, and positive weights. Solvers need them finite."""
 
     X: Floats
     y: Floats
     weights: Floats
     groups: Indices | None = None  # rows with the same number are not independent
+    n_sources: int = 0  # how many of the user's columns those of X were made from
 
     def take(self, rows: Indices) -> "Examples":
         groups = None if self.groups is None else self.groups[rows]
-        return Examples(self.X[rows], self.y[rows], self.weights[rows], groups)
+        return replace(
+            self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows], groups=groups
+        )
 
 
 def prepare(examples: Examples) -> tuple[Examples, Columns]:

@@ -28,15 +28,16 @@ def with_intervals(
     left_out: LeftOut,
     far_error: Floats,
     rng: np.random.Generator,
-) -> list[Model]:
-    """Return the chosen model and then the others, which share its ramps and anchors."""
+) -> tuple[list[Model], Floats | None]:
+    """Return the chosen model and then the others, and the noise level of each row left out."""
     X, weights = left_out.examples.X, left_out.examples.weights
     if len(X) < 3:
-        return [chosen, *others]
+        return [chosen, *others], None
     space = _space(chosen.encoding, X)
     anchors, radii = _cluster(space.encode(X[:, space.source].astype(np.float64)), rng)
     none, n_targets = Encoding.empty(), len(far_error)
-    spread = Spread(space, anchors, radii, none, none, *np.empty((2, 0, n_targets)), far_error)
+    unknown = np.empty((0, n_targets))
+    spread = Spread(space, anchors, radii, none, none, unknown, unknown, far_error)
     nearest = spread.distances(X[:, space.source].astype(np.float64))[0]
 
     predictions = left_out.predictions(chosen)
@@ -64,7 +65,8 @@ def with_intervals(
         quantiles = np.column_stack([_quantiles(each, left_out) for each in scores.T])
         return replace(model, spread=replace(spread, quantiles=_rounded(quantiles * far_error)))
 
-    return [calibrated(model) for model in (chosen, *others)]
+    noise = spread.noise(values, _levels(chosen, predictions), nearest)
+    return [calibrated(model) for model in (chosen, *others)], noise
 
 
 def _levels(model: Model, predictions: Floats) -> Floats:

@@ -11,7 +11,7 @@ from skrr.solvers.estimate import cross_validate
 from skrr.solvers.examples import Examples
 from skrr.solvers.sample import Sample, merge_repeats
 from skrr.solvers.screening import Shortlist, screen
-from skrr.solvers.tuning import FINE_ROWS, ROUGH_ROWS, Recipe, tune
+from skrr.solvers.tuning import FINE_ROWS, MOST_OWN_SCALES, ROUGH_ROWS, Recipe, tune
 
 # Up to this many distinct rows, the small model imitates a dense model of them all.
 _DENSE_ROWS, _MANY_GROUPS = 2000, 200
@@ -64,7 +64,8 @@ def make_plans(
     whole = merged(np.arange(len(columns)))
     if len(whole) + whole.replicates < 3:
         return []
-    if len(columns) <= _MOST_UNSCREENED or len(whole) < _LEAST_SCREENED_ROWS:
+    narrow = min(len(columns), examples.n_sources or len(columns)) <= _MOST_UNSCREENED
+    if (narrow and len(columns) <= MOST_OWN_SCALES) or len(whole) < _LEAST_SCREENED_ROWS:
         return [Plan(columns, whole, recipe)]
     if len(whole) < min(_TRUSTED_ROWS, _TRUSTED_ROWS_PER_COLUMN * len(columns)):
         choice, crossed = _cross_validated_choice(columns, whole, classes, recipe)

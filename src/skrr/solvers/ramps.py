@@ -31,7 +31,7 @@ def fit_ramps(
         (high - low > 1e-9 * np.abs(high) + 1e-300) & (len(errors) >= _LEAST_ROWS)
     )
     low, high = low[rising], high[rising]
-    ramps = Encoding.straight(rising // _SPANS.shape[1], low, high, low, 1 / (high - low))
+    ramps = Encoding.of_numbers(rising // _SPANS.shape[1], low, high, low, 1 / (high - low))
     roots = np.sqrt(weights / weights.mean())
     candidates = ramps.encode(variables[:, ramps.source]).T * roots
     # About one table in twenty with even noise gets a ramp.

@@ -99,6 +99,6 @@ def _calibrate(
     targets: Targets,
     rng: np.random.Generator,
 ) -> Fit:
-    models = with_intervals(chosen, others, left_out, targets.spread, rng)
+    models, noise = with_intervals(chosen, others, left_out, targets.spread, rng)
     path = sorted(models, key=lambda model: model.n_centers)
-    return Fit(models[0], path, left_out.examples.y, left_out.predictions(chosen))
+    return Fit(models[0], path, left_out.examples.y, left_out.predictions(chosen), noise)

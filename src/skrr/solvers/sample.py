@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skrr.model.arrays import Floats, Indices
+from skrr.model.arrays import Array, Floats, Indices
 from skrr.solvers.columns import snap
 from skrr.solvers.groups import shuffle_in_batches
 
@@ -130,7 +130,7 @@ def number_distinct(rows: Floats) -> tuple[Indices, Indices]:
     return np.unique(keys, return_index=True, return_inverse=True)[1:]
 
 
-def mix(keys: Floats) -> Floats:
+def mix(keys: Array) -> Floats:
     """Scramble 64-bit integers, one to one."""
     keys = (keys ^ (keys >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
     return keys ^ (keys >> np.uint64(29))

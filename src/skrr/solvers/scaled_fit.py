@@ -89,11 +89,13 @@ def _to_plus_minus_one(values: Floats) -> Encoding:
     source = np.flatnonzero(varies(values))
     low, high = (end(values[:, source], axis=0).astype(np.float64) for end in (np.min, np.max))
     reach = _REACH * (high - low)
-    return Encoding.straight(source, low - reach, high + reach, (low + high) / 2, 2 / (high - low))
+    return Encoding.of_numbers(
+        source, low - reach, high + reach, (low + high) / 2, 2 / (high - low)
+    )
 
 
 def _identity(width: int) -> Encoding:
     ones = np.ones(width)
-    return Encoding.straight(
+    return Encoding.of_numbers(
         np.arange(width), -_UNBOUNDED * ones, _UNBOUNDED * ones, 0 * ones, ones
     )

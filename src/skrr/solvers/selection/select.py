@@ -25,6 +25,14 @@ class Selection:
     scores: Floats  # one for each of the table's columns
     count: int
 
+    def by_source(self, source: Indices, width: int, count: int | None) -> "Selection":
+        """Rank each of the user's columns by the best of those that were made from it."""
+        ranked = np.append(source[self.order], np.arange(width))
+        order = ranked[np.sort(np.unique(ranked, return_index=True)[1])]
+        scores = np.full(width, self.scores.min(initial=0))
+        np.maximum.at(scores, source, self.scores)
+        return Selection(order, scores, count or len(np.unique(ranked[: self.count])))
+
 
 def select_columns(
     X: Any,

@@ -15,21 +15,30 @@ def printable(name: object) -> str:
     return str(name) if str(name).isprintable() else ascii(name)
 
 
+def aligned(lines: Sequence[tuple[str, str]]) -> str:
+    width = max(len(label) for label, _ in lines) + 2
+    return "\n".join(f"{label + ':':<{width}}{text}" for label, text in lines)
+
+
 def summary(model: Model, left_out: Sequence[str] = (), notes: Sequence[str] = ()) -> str:
-    used = [printable(name) for name, _ in _by_importance(model)]
+    return aligned([*facts(model, left_out), *(("Note", note) for note in notes)])
+
+
+def facts(model: Model, left_out: Sequence[str] = ()) -> list[tuple[str, str]]:
+    identifiers = model.labels(np.array(model.schema.identifiers, dtype=np.intp))
+    left_out = [*(f"{printable(name)} (an identifier)" for name in identifiers), *left_out]
+    used = [printable(name) for name, _ in by_importance(model)]
     columns = f"{len(used)} of {model.n_columns}" + (f": {listed(used)}" if used else "")
-    lines = [
+    return [
         ("Task", _task(model)),
         ("Rows", f"{model.n_rows:,}"),
         ("Centres", str(model.n_centers) if model.n_centers else "0 (the model is a constant)"),
         ("Kernel", str(model.kernel.form)),
         ("Columns used", columns),
         *([("Left out", listed(left_out))] if left_out else []),
-        ("Size", f"{len(to_bytes(model)):,} bytes"),
+        *([("Size", f"{len(to_bytes(model)):,} bytes")] if model.kernel.is_named else []),
         *_errors(model),
-        *(("Note", note) for note in notes),
     ]
-    return "\n".join(f"{label + ':':<17}{text}" for label, text in lines)
 
 
 def _task(model: Model) -> str:
@@ -53,11 +62,11 @@ def _errors(model: Model) -> list[tuple[str, str]]:
 
 
 def importance_table(model: Model) -> str:
-    lines = [f"{share:>10.1%}  {printable(name)}" for name, share in _by_importance(model)]
+    lines = [f"{share:>10.1%}  {printable(name)}" for name, share in by_importance(model)]
     return "\n".join(["Importance  Column", *lines])
 
 
-def _by_importance(model: Model) -> list[tuple[object, float]]:
+def by_importance(model: Model) -> list[tuple[object, float]]:
     if model.importances is None:
         return [(name, 0.0) for name in model.used_columns]
     pairs = zip(

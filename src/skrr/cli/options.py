@@ -1,0 +1,76 @@
+"""Arguments and options that several commands share."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+Command = Callable[..., None]
+
+NEW_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
+model = click.argument("model", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="The random seed.")
+task = click.option(
+    "--task",
+    type=click.Choice(["auto", "classification", "regression"]),
+    default="auto",
+    help="Whether the target is classes or a quantity.",
+)
+interval = click.option(
+    "--interval",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="COVERAGE",
+    help="Add bounds that hold this share of the targets, such as 0.9.",
+)
+
+
+def columns(
+    flag: str, name: str, text: str, *aliases: str, **settings: Any
+) -> Callable[[Command], Command]:
+    """An option that names a column, and may be repeated."""
+    return click.option(
+        *aliases, flag, name, multiple=True, metavar="COLUMN", help=text, **settings
+    )
+
+
+drop = columns("--drop", "dropped", "A column to leave out. Repeat it for several.")
+text = columns("--text", "text", "A column of categories, though they look like numbers.")
+
+
+def table(command: Command) -> Command:
+    """Give a command a TABLE and the options for reading it, together as `source`."""
+
+    @click.argument("table", type=click.Path(exists=True, allow_dash=True, path_type=Path))
+    @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if unclear.")
+    @click.option(
+        "--dates", type=click.Choice(["dmy", "mdy", "ymd"]), help="The order in dates, if unclear."
+    )
+    @click.option(
+        "--header/--no-header", default=None, help="Whether there is a header, if unclear."
+    )
+    @click.option("--sheet", metavar="NAME", help="The sheet of a workbook that has several.")
+    @wraps(command)
+    def with_source(table: Path, **options: Any) -> None:
+        from skrr.files.sources import Source
+
+        reading = {name: options.pop(name) for name in ("decimal", "dates", "header", "sheet")}
+        command(source=Source(table, **reading), **options)
+
+    return with_source
+
+
+def check_outputs(outputs: list[Path | None], *inputs: Path) -> None:
+    """Refuse a bad destination before the work is done."""
+    given = [output for output in outputs if output is not None]
+    if len({output.resolve() for output in given}) < len(given):
+        raise ValueError(f"{given[0]} is named for two outputs")
+    for output in given:
+        if not output.parent.is_dir():
+            raise ValueError(f"cannot write {output}: there is no folder {output.parent}")
+        for source in filter(Path.exists, inputs):
+            inside = source.is_dir() and output.resolve().is_relative_to(source.resolve())
+            if inside or (output.is_file() and output.samefile(source)):
+                where = "in an input folder" if inside else "an input"
+                raise ValueError(f"{output} is {where} of this command; choose another output file")

@@ -1,0 +1,111 @@
+"""`skrr score`: the usual measures of a model on a table that has the target."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn import metrics
+
+from skrr.cli.columns import read_targets, with_targets
+from skrr.files.matching import match
+from skrr.files.sources import Source
+from skrr.files.summary import aligned, printable
+from skrr.model.arrays import Floats
+from skrr.model.record import Model
+from skrr.model.schema import Schema, as_text
+
+_COVERAGE = 0.9
+_MOST_CONFUSED = 12  # classes, beyond which the table of confusions is too wide to read
+
+
+def score_source(model: Model, source: Source, targets: Sequence[str]) -> str:
+    names, labelled = targets or model.target_names, model.classes is not None
+    if names is None or len(names) != len(model.targets):
+        raise ValueError(f"name the model's {len(model.targets)} target(s) with --target")
+    actual, predicted, bounds, given = [], [], [], 0
+    for table in source.batches():
+        given += len(table)
+        positions = [table.find(name) for name in names]
+        table = with_targets(table, positions, labelled)[0]
+        actual.append(read_targets(table, positions, labelled))
+        # Intervals are scored where the table has what they need, and never demanded.
+        intervals = model.spread is not None and (
+            model.column_names is None
+            or {*model.interval_columns} <= {*model.used_columns, *table.names}
+        )
+        if model.column_names is None and not table.sparse:
+            table = table.without(positions)
+        matched, X = match(model, table, model.needed(intervals))
+        predicted.append(matched.predict_proba(X) if labelled else matched.predict(X))
+        if intervals:
+            bounds.append(matched.predict_interval(X, _COVERAGE))
+    y, found = np.concatenate(actual), np.concatenate(predicted)
+    if not len(y):
+        raise ValueError(f"{source.name} has no row with a value of every target")
+    skipped = f" ({given - len(y):,} more have no target)" if given > len(y) else ""
+    lines = [("Rows", f"{len(y):,}{skipped}")]
+    if labelled:
+        return _classification(lines, model.classes, y, found)
+    shape = (len(y), len(names))
+    held = np.concatenate(bounds).reshape(*shape, 2) if bounds else None
+    for index, name in enumerate(names):
+        own = None if held is None else held[:, index]
+        lines += [("Target", printable(name))]
+        lines += _regression(y.reshape(shape)[:, index], found.reshape(shape)[:, index], own)
+    return aligned(lines)
+
+
+def _regression(y: Floats, predicted: Floats, bounds: Floats | None) -> list[tuple[str, str]]:
+    lines = [
+        ("RMSE", f"{metrics.root_mean_squared_error(y, predicted):.6g}"),
+        ("MAE", f"{metrics.mean_absolute_error(y, predicted):.6g}"),
+        ("Largest error", f"{metrics.max_error(y, predicted):.6g}"),
+        (
+            "R2",
+            f"{metrics.r2_score(y, predicted):.4f}"
+            if np.ptp(y)
+            else "none (the target is constant)",
+        ),
+    ]
+    if bounds is not None:
+        inside = np.mean((bounds[:, 0] <= y) & (y <= bounds[:, 1]))
+        figures = (
+            f"hold {inside:.1%} of the rows, and are {np.diff(bounds).mean():.4g} wide on average"
+        )
+        lines.append((f"{_COVERAGE:.0%} intervals", figures))
+    return lines
+
+
+def _classification(lines: list[tuple[str, str]], classes: Any, y: Any, found: Floats) -> str:
+    labels = tuple(map(as_text, classes.tolist()))
+    codes = Schema({0: labels}).to_numbers(y, 0, "the target").astype(np.intp)
+    known, right = codes >= 0, found.argmax(axis=1) == codes
+    if not known.any():
+        raise ValueError(f"no row has one of the model's classes; the first has {str(y[0])!r}")
+    recalls = [right[codes == code].mean() for code in np.unique(codes)]
+    lines += [
+        ("Accuracy", f"{right.mean():.2%}"),
+        ("Error", f"{1 - right.mean():.2%}"),
+        ("Balanced accuracy", f"{np.mean(recalls):.2%}"),
+        ("Log loss", f"{-np.mean(np.log(found[known, codes[known]])):.4f}"),
+    ]
+    if len(labels) == 2 == len(np.unique(codes[known])):
+        lines.append(("ROC AUC", f"{metrics.roc_auc_score(codes[known], found[known, 1]):.4f}"))
+    if not known.all():
+        first = str(y[known.argmin()])
+        note = (
+            f"{np.sum(~known):,} rows, such as {first!r}, count as errors but not in the log loss"
+        )
+        lines.append(("Unknown classes", note))
+    if len(labels) > _MOST_CONFUSED:
+        return aligned(lines)
+    counts = np.zeros((len(labels), len(labels)), dtype=np.intp)
+    np.add.at(counts, (codes[known], found[known].argmax(axis=1)), 1)
+    names = [printable(label)[:20] for label in labels]
+    width = max(*map(len, names), len(str(counts.max()))) + 2
+    rows: list[list[Any]] = [
+        ["", *names],
+        *([name, *row] for name, row in zip(names, counts.tolist(), strict=True)),
+    ]
+    table = ["".join(f"{cell:>{width}}" for cell in row) for row in rows]
+    return "\n".join([aligned(lines), "", "Actual class down, predicted across:", *table])

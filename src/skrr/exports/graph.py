@@ -1,0 +1,80 @@
+"""Write ONNX nodes as arithmetic."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+_TYPES = {"float32": 1, "int64": 7, "float64": 11}  # as ONNX numbers them
+
+
+@dataclass
+class Graph:
+    prefix: str
+    nodes: list[tuple[str, list[str], str, dict[str, Any]]] = field(default_factory=list)
+    constants: dict[str, Any] = field(default_factory=dict)
+
+    def constant(self, values: Any, dtype: Any) -> "Value":
+        name = f"{self.prefix}constant_{len(self.constants)}"
+        self.constants[name] = np.asarray(values, dtype=dtype)
+        return Value(self, name, self.constants[name].dtype)
+
+
+@dataclass(frozen=True)
+class Value:
+    """A tensor in a graph. Operands that are not tensors become constants of its type."""
+
+    graph: Graph
+    name: str
+    dtype: Any
+
+    def op(self, kind: str, *operands: Any, gives: Any = None, **attributes: Any) -> "Value":
+        inputs = [self.name] + [self._tensor(operand).name for operand in operands]
+        name = f"{self.graph.prefix}{kind.lower()}_{len(self.graph.nodes)}"
+        self.graph.nodes.append((kind, inputs, name, attributes))
+        return Value(self.graph, name, np.dtype(gives or self.dtype))
+
+    def named(self, name: str) -> None:
+        self.graph.nodes.append(("Identity", [self.name], name, {}))
+
+    def cast(self, dtype: Any) -> "Value":
+        wanted = np.dtype(dtype)
+        return (
+            self if wanted == self.dtype else self.op("Cast", gives=wanted, to=_TYPES[wanted.name])
+        )
+
+    def indexed(self, kind: str, indices: Any, **attributes: Any) -> "Value":
+        """Apply an operator whose second input is a list of axes, places or lengths."""
+        return self.op(kind, self.graph.constant(indices, np.int64), **attributes)
+
+    def columns(self, places: Any) -> "Value":
+        return self.indexed("Gather", places, axis=1)
+
+    def where(self, condition: "Value", otherwise: Any) -> "Value":
+        return condition.op("Where", self, self._tensor(otherwise), gives=self.dtype)
+
+    def test(self, kind: str, *operands: Any) -> "Value":
+        return self.op(kind, *operands, gives=bool)
+
+    def clip(self, low: Any, high: Any) -> "Value":
+        return self.op("Max", low).op("Min", high)
+
+    def log1p(self) -> "Value":
+        """ONNX lacks it. Dividing by what was really added to 1 cancels that sum's rounding."""
+        whole = self + 1
+        return self.where(whole.test("Equal", 1), whole.op("Log") * self.op("Div", whole - 1))
+
+    def __add__(self, other: Any) -> "Value":
+        return self.op("Add", other)
+
+    def __sub__(self, other: Any) -> "Value":
+        return self.op("Sub", other)
+
+    def __mul__(self, other: Any) -> "Value":
+        return self.op("Mul", other)
+
+    def __matmul__(self, other: Any) -> "Value":
+        return self.op("MatMul", other)
+
+    def _tensor(self, operand: Any) -> "Value":
+        return operand if isinstance(operand, Value) else self.graph.constant(operand, self.dtype)

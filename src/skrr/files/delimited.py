@@ -1,0 +1,121 @@
+"""Read CSV and its relatives, a few megabytes at a time, as columns of text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from functools import reduce
+from itertools import islice
+from typing import Any, BinaryIO, TextIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from skrr.files.layout import Layout, find_layout, split_lines
+from skrr.files.tables import Table
+from skrr.model.arrays import Indices
+
+CHUNK = 2**23  # characters
+_MOST_QUOTED_LINES = 1000
+
+
+def decode(stream: BinaryIO) -> TextIO:
+    """Return a buffered stream as text, in the encoding that its beginning shows."""
+    import charset_normalizer
+
+    head = stream.peek(CHUNK)  # type: ignore[attr-defined]
+    # The last line may be cut short in the middle of a character.
+    telling = head[: head.rfind(b"\n") + 1] if len(head) >= CHUNK else head
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
+        telling = head[:1000]
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    matches = charset_normalizer.from_bytes(telling, cp_isolation=encodings, threshold=np.inf)
+    # Its own ranking is by language, and can take a table in UTF-8 for Windows-1252.
+    best = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
+    if best is None or "\0" in str(best):
+        raise ValueError("this is not a table in any format that skrr reads")
+    encoding = "utf_8_sig" if "utf_8" in best.could_be_from_charset else best.encoding
+    return io.TextIOWrapper(stream, encoding, newline="")
+
+
+def read_delimited(
+    name: str, stream: TextIO, header: bool | None, delimiter: str | None = None
+) -> Iterator[Table]:
+    text = _next_chunk(stream)
+    layout = find_layout(text, header, delimiter)
+    text, before = text[layout.data_start :], layout.rows_before
+    while text:
+        columns, rows, count = _read_chunk(text, layout, before)
+        yield Table.of(name, layout.names, columns, rows, layout.delimiter, layout.numbered)
+        text, before = _next_chunk(stream), before + count
+
+
+def _next_chunk(stream: TextIO) -> str:
+    """Read on to the end of a line that is not inside quotes."""
+    pieces = [stream.read(CHUNK), stream.readline()]
+    quotes = sum(piece.count('"') for piece in pieces)
+    lines = islice(iter(stream.readline, ""), _MOST_QUOTED_LINES)
+    while quotes % 2 and (line := next(lines, "")):
+        pieces.append(line)
+        quotes += line.count('"')
+    return "".join(pieces)
+
+
+def _read_chunk(text: str, layout: Layout, before: int) -> tuple[list[Any], Indices, int]:
+    """Return the rows that are not empty as columns, their numbers, and how many there were."""
+    text, delimiter = _as_plain_csv(text, layout)
+    fields = [str(position) for position in range(len(layout.names))]
+    blank: list[int] = []
+    ragged: list[str] = []
+
+    def judge_uneven_row(row: Any) -> str:
+        if not row.text.strip(delimiter + " \t\x1a"):
+            blank.append(row.number - 1)
+        else:
+            ragged.append(
+                f"row {before + row.number} has {row.actual_columns} fields, "
+                f"where the table has {row.expected_columns}"
+            )
+        return "skip"
+
+    body = text.encode() + (b"" if text.endswith(("\n", "\r")) else b"\n")
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(body),
+        # Rows are numbered only when one thread reads them.
+        pyarrow.csv.ReadOptions(column_names=fields, use_threads=False, block_size=len(body) + 1),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=judge_uneven_row,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(fields, pa.string())),
+    )
+    if ragged:
+        raise ValueError(ragged[0])
+    count = len(table) + len(blank)
+    rows = before + 1 + np.delete(np.arange(count), blank)
+    if len(table) and table.column(-1)[-1].as_py().endswith(("\n", "\r")) and text.count('"') % 2:
+        raise ValueError(f"row {rows[-1]} opens a quote that is never closed")
+    if not pc.all(_filled(table.column(0)), min_count=0).as_py():
+        filled = reduce(pc.or_, map(_filled, table.columns))
+        table, rows = table.filter(filled), rows[np.asarray(filled)]
+    return table.columns, rows, count
+
+
+def _filled(cells: Any) -> Any:
+    return pc.not_equal(pc.utf8_trim(cells, " \t\xa0\x1a"), "")
+
+
+def _as_plain_csv(text: str, layout: Layout) -> tuple[str, str]:
+    """Rewrite what Arrow cannot read: runs of blanks, and blanks before a quote."""
+    delimiter = layout.delimiter
+    if len(layout.names) == 1:  # pandas writes a lone missing value so, and it is no empty row
+        text = re.sub(r'(?m)^""(?=\r?$)', "NA", text)
+    if delimiter != " " and f'{delimiter} "' not in text:
+        return text, delimiter
+    plain = io.StringIO()
+    csv.writer(plain).writerows(split_lines(io.StringIO(text, newline=""), delimiter))
+    return plain.getvalue(), ","

@@ -1,0 +1,1 @@
+"""Plots of a fitted estimator, for a notebook or a page."""

@@ -1,0 +1,213 @@
+"""Compiled C and onnxruntime against Python."""
+
+import ctypes
+import json
+import shutil
+import subprocess
+from functools import cache
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+import skl2onnx
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from tables import classify, fit, fit_published, make_classes, make_mixed, make_table
+
+import skrr
+
+X, Y = make_table()
+FAR = np.vstack([make_table(200, seed=1)[0], 3 * X[:50], 1e300 * X[:5], np.full((1, 4), np.nan)])
+MIXED, MIXED_Y = make_mixed()
+STRANGE = pd.concat(
+    [MIXED, MIXED[:20].assign(alloy="new"), MIXED[:20].assign(alloy=None, load=np.nan)]
+)
+UNITS, OFFSETS = np.array([100, 1e-60, 1e60, 1]), np.array([1.7e9, 0, 0, 0])
+NOISY = Y + np.random.default_rng(0).normal(size=200) * (X[:, 3] > 0) * np.exp(Y) / 4
+KERNELS = {
+    **{
+        name: {}
+        for name in ("gaussian", "laplacian", "polynomial", "sigmoid", "multiquadric", "thin_plate")
+    },
+    **{f"matern {nu}": {"nu": nu} for nu in (0.5, 1.5, 2.5)},
+}
+CASES = {
+    "plain": lambda: (fit(X, Y), FAR),
+    "several targets": lambda: (fit(X, np.column_stack([NOISY, X[:, 0] * 1e6, 0 * Y])), FAR),
+    "extreme units": lambda: (fit(X * UNITS + OFFSETS, 1e-80 * (Y + 1e4)), X * UNITS + OFFSETS),
+    "decades": lambda: (fit(np.exp(4 * X), NOISY), np.exp(4 * FAR[:250])),
+    "constant": lambda: (fit(X, NOISY - Y, max_centers=0), FAR),
+    "mixed": lambda: (fit(MIXED, MIXED_Y), STRANGE),
+    "two classes": lambda: (classify(MIXED, np.where(MIXED_Y > 1, "hi", "lo")), STRANGE),
+    "three classes": lambda: (classify(*make_classes()[:2]), FAR),
+    "one class": lambda: (classify(X, np.ones(200, int)), FAR),
+    **{
+        name: lambda name=name, options=options: (
+            fit_published(X, Y, kernel=name.split()[0], sigma=1.0, alpha=1e-2, **options),
+            FAR[:200],
+        )
+        for name, options in KERNELS.items()
+    },
+}
+needs_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="needs gcc and g++")
+STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-Wdouble-promotion", "-Wshadow"]
+
+
+@cache
+def case(name):
+    estimator, rows = CASES[name]()
+    return estimator.model_, rows
+
+
+def expected(model, rows, interval):
+    """The C export's outputs, and the size against which their errors are measured."""
+    if model.classes is not None:
+        return model.predict_proba(rows), 1
+    predictions = model.predict(rows).reshape(len(rows), -1)
+    spread = predictions[:200].std(axis=0) + model.estimated_rmse + 1e-300
+    if interval is None:
+        return predictions, spread
+    bounds = model.predict_interval(rows, interval).reshape(len(rows), -1)
+    return np.hstack([predictions, bounds]), np.append(spread, spread.repeat(2))
+
+
+def run_c(source, model, rows, interval, folder, name="model"):
+    path, library = folder / "model.c", folder / "model.so"
+    path.write_text(source, encoding="ascii")
+    subprocess.run(["g++", "-x", "c++", *STRICT, "-fsyntax-only", path], check=True)
+    subprocess.run(
+        ["gcc", "-std=c99", *STRICT, "-O1", "-shared", "-fPIC", path, "-o", library, "-lm"],
+        check=True,
+    )
+    compiled = ctypes.CDLL(str(library))
+    inputs = np.ascontiguousarray(model.as_numbers(rows)[:, model.needed(interval is not None)])
+    outputs = np.empty_like(expected(model, rows, interval)[0], order="C")
+    for x, out in zip(inputs, outputs, strict=True):
+        compiled[f"{name}_predict"](x.ctypes, out.ctypes)
+        if model.classes is not None:
+            assert compiled[f"{name}_classify"](x.ctypes) == out.argmax()
+    return outputs
+
+
+def run_onnx(exported, X):
+    onnx.checker.check_model(exported, full_check=True)
+    session = onnxruntime.InferenceSession(
+        exported.SerializeToString(), providers=["CPUExecutionProvider"]
+    )
+    return session.run(None, {session.get_inputs()[0].name: X})
+
+
+def each_export(test):
+    test = pytest.mark.parametrize(("precision", "tolerance"), [("double", 1e-9), ("float", 1e-3)])(
+        test
+    )
+    return pytest.mark.parametrize("name", CASES)(
+        pytest.mark.filterwarnings("error::UserWarning")(test)
+    )
+
+
+@needs_compiler
+@each_export
+def test_c_agrees_with_python(name, precision, tolerance, tmp_path):
+    model, rows = case(name)
+    for interval in [None] if model.spread is None else [None, 0.9]:
+        (folder := tmp_path / str(interval)).mkdir()
+        source = skrr.to_c(model, precision=precision, interval=interval)
+        wanted, unit = expected(model, rows, interval)
+        assert_allclose(
+            (run_c(source, model, rows, interval, folder) - wanted) / unit, 0, atol=tolerance
+        )
+        assert source.count("#include") == 1
+
+
+@each_export
+def test_onnx_agrees_with_python(name, precision, tolerance):
+    model, rows = case(name)
+    interval = None if model.spread is None else 0.9
+    found = run_onnx(
+        skrr.to_onnx(model, precision=precision, interval=interval), model.as_numbers(rows)
+    )
+    if model.classes is not None:
+        assert found.pop(0).tolist() == model.predict(rows).tolist()
+    elif interval:
+        found[1:] = [np.stack(found[1:], axis=2).reshape(len(rows), -1)]
+    wanted, unit = expected(model, rows, interval)
+    assert_allclose((np.hstack(found) - wanted) / unit, 0, atol=tolerance)
+
+
+@needs_compiler
+def test_weights_that_cancel_are_computed_in_double(tmp_path):
+    X, y = make_table(noise=0)
+    model = fit_published(X, y, sigma=2.0, alpha=1e-14).model_
+    assert np.abs(model.weights).max() > 1e4
+    with pytest.warns(UserWarning, match="computes in double"):
+        source = skrr.to_c(model, precision="float")
+    assert_allclose(run_c(source, model, X, None, tmp_path)[:, 0], model.predict(X), atol=1e-6)
+
+
+@needs_compiler
+def test_names_cannot_break_out_of_the_comment(tmp_path):
+    nasty = ["*/ int x = ; /*", "a??/\n#error", "$p ${P} {0} \\", "\u202e温度 *\\\n/"]
+    table = pd.DataFrame(X, columns=nasty).assign(**{nasty[3]: np.array(nasty)[np.arange(200) % 4]})
+    model = classify(table, np.array(nasty)[(Y + np.arange(200) % 2 > 0.5).astype(int)]).model_
+    source = skrr.to_c(model, "Sensor_2")
+    assert source.index("*/") == source.index("*/\n#include")
+    assert_allclose(
+        run_c(source, model, table, None, tmp_path, "Sensor_2"), model.predict_proba(table)
+    )
+    for name in ("a b", "2a", "", "a;", "é", "a\n"):
+        with pytest.raises(ValueError, match="name must be"):
+            skrr.to_c(model, name)
+
+
+def test_both_exports_list_the_categories(mixed):
+    assert 'x[1]  "alloy": category\n *         0 = "brass"' in skrr.to_c(mixed)
+    columns = json.loads(skrr.to_onnx(mixed).metadata_props[0].value)
+    assert columns[1] == {
+        "name": "alloy",
+        "holds": "category",
+        "categories": ["brass", "steel", "tin"],
+    }
+
+
+@pytest.mark.parametrize("export", [skrr.to_c, skrr.to_onnx])
+def test_what_cannot_be_exported_is_refused(export, fitted, classifier):
+    with pytest.raises(ValueError, match="cannot be exported"):
+        export(fit_published(X[:30], Y[:30], kernel=lambda a, b: a @ b.T))
+    with pytest.raises(ValueError, match="precision must be"):
+        export(fitted, precision="half")
+    with pytest.raises(ValueError, match="no intervals"):
+        export(classifier, interval=0.9)
+    with pytest.raises(TypeError, match="fitted"):
+        export(skrr.SparseKernelRidge())
+
+
+def test_whole_pipelines_export():
+    steps = StandardScaler(), skrr.SeparabilitySelector(3)
+    pipeline = make_pipeline(*steps, skrr.SparseKernelRidge()).fit(X, Y)
+    bounds = pipeline[-1].predict_interval(pipeline[:-1].transform(X))
+    (found,) = run_onnx(skrr.to_onnx(pipeline, interval=0.9), X)
+    assert_allclose(found, np.column_stack([pipeline.predict(X), bounds]), atol=1e-9)
+
+    pipeline = make_pipeline(StandardScaler(), skrr.SparseKernelClassifier()).fit(
+        X, np.where(Y > 0, "a", "b")
+    )
+    labels, probabilities = run_onnx(skrr.to_onnx(pipeline), X)
+    assert_array_equal(labels, pipeline.predict(X))
+    assert_allclose(probabilities, pipeline.predict_proba(X), atol=1e-9)
+
+
+def test_skl2onnx_converts_with_its_own_defaults(fitted, classifier):
+    skrr.register_converters()
+    single = X.astype(np.float32)
+    assert_allclose(
+        run_onnx(skl2onnx.to_onnx(fitted, single), single)[0][:, 0],
+        fitted.predict(single),
+        atol=1e-6,
+    )
+    labels, maps = run_onnx(skl2onnx.to_onnx(classifier, single), single)
+    assert_array_equal(labels, classifier.predict(single))
+    assert_allclose(pd.DataFrame(maps), classifier.predict_proba(single), atol=1e-6)
