@@ -83,7 +83,7 @@ def test_a_browser_draws_the_page_and_keeps_text_as_text(tmp_path):
     ]
     as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command = [BROWSER, "--headless", "--disable-gpu", "--disable-quic", *quiet, *as_root]
-    command += [f"--user-data-dir={tmp_path / 'profile'}", "--window-size=1200,1400"]
+    command += [f"--user-data-dir={tmp_path / 'profile'}", "--window-size=1400,1400"]
     command += [
         f"--screenshot={tmp_path / 'page.png'}",
         "--dump-dom",

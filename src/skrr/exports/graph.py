@@ -65,10 +65,11 @@ class Value:
         return self.where(whole.test("Equal", 1), whole.op("Log") * self.op("Div", whole - 1))
 
     def __add__(self, other: Any) -> "Value":
-        return self.op("Add", other)
+        # onnxruntime removes an Add or Sub of a double that a float would round to 0.
+        return self.op("Sum" if self.dtype.kind == "f" else "Add", other)
 
     def __sub__(self, other: Any) -> "Value":
-        return self.op("Sub", other)
+        return self + -other
 
     def __mul__(self, other: Any) -> "Value":
         return self.op("Mul", other)

@@ -8,7 +8,7 @@ import numpy as np
 
 from skrr import __version__
 from skrr.exports.graph import Graph, Value
-from skrr.exports.onnx_model import build
+from skrr.exports.onnx_model import build, has_whole_labels
 from skrr.exports.request import check_request, describe_column
 from skrr.model.record import Model
 
@@ -129,7 +129,9 @@ def _shapes(operator: Any) -> None:
     rows, last = given.get_first_dimension(), operator.outputs[-1]
     width = None if hasattr(fitted, "model_") else int(fitted.n_features_)
     if hasattr(fitted, "classes_"):
-        operator.outputs[0].type.shape, width = [rows], len(fitted.classes_)
+        types, width = import_module("skl2onnx.common.data_types"), len(fitted.classes_)
+        label = types.Int64TensorType if has_whole_labels(fitted.model_) else types.StringTensorType
+        operator.outputs[0].type = label([rows])
     last.type = type(given.type)([rows, width])
 
 

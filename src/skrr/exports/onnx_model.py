@@ -9,6 +9,7 @@ from skrr.exports.request import Request
 from skrr.model.arrays import Floats
 from skrr.model.encoding import Encoding
 from skrr.model.kernels import MATERN_POLYNOMIALS, Kernel
+from skrr.model.record import Model
 from skrr.model.spread import Spread
 
 
@@ -30,20 +31,22 @@ def build(request: Request, X: Value) -> dict[str, Value]:
             outputs = _zeros(X).op("Concat", outputs, axis=1)
         probabilities = outputs.op("Softmax", axis=1)
         best = probabilities.op("ArgMax", gives=np.int64, axis=1, keepdims=0)
-        classes = model.classes
-        whole = classes.dtype.kind in "iub" or (
-            classes.dtype.kind == "f" and not (classes % 1).any()
-        )
         labels = (
-            X.graph.constant(classes, np.int64)
-            if whole
-            else X.graph.constant([str(each) for each in classes], object)
+            X.graph.constant(model.classes, np.int64)
+            if has_whole_labels(model)
+            else X.graph.constant([str(each) for each in model.classes], object)
         )
         return {"label": labels.op("Gather", best), "probabilities": probabilities}
     if request.multipliers is None:
         return {"prediction": outputs}
     lower, upper = _bounds(model.require_spread(), X, outputs, *request.multipliers)
     return {"prediction": outputs, "lower": lower, "upper": upper}
+
+
+def has_whole_labels(model: Model) -> bool:
+    """ONNX's labels are integers or text."""
+    kind = model.classes.dtype.kind
+    return kind in "iub" or (kind == "f" and not (model.classes % 1).any())
 
 
 def _zeros(X: Value) -> Value:

@@ -65,7 +65,15 @@ class PathDisplay(_Display):
     def _draw(self, ax: Any) -> None:
         ax.plot(self.n_centers, self.errors, "o-", color=BLUE, markersize=4)
         error = self.errors[self.n_centers == self.chosen][0]
-        ax.plot(self.chosen, error, "o", color=ORANGE, markersize=9, label=f"chosen: {self.chosen}")
+        ax.plot(
+            self.chosen,
+            error,
+            "o",
+            color=ORANGE,
+            markersize=9,
+            label=f"chosen: {self.chosen}",
+            clip_on=False,
+        )
         ax.set(xlabel="Centres", ylabel=f"Estimated {self.measure}", ylim=(0, None))
         ax.xaxis.get_major_locator().set_params(integer=True)
         ax.legend(frameon=False)
@@ -280,7 +288,8 @@ class IntervalDisplay(_Display):
                 markeredgewidth=0,
             )
         ax.set(xlabel="Rows, by the width of their interval", ylabel="Actual less predicted")
-        ax.legend(frameon=False, loc="upper left")
+        ax.margins(y=0.15)
+        ax.legend(frameon=False, loc="upper left", borderaxespad=0)
 
 
 def _title(column: Any) -> str:

@@ -16,7 +16,7 @@ from skrr.files.summary import by_importance, facts, listed, printable
 from skrr.model.record import Model, model_of
 from skrr.reports import displays
 
-_MOST_EFFECTS, _MOST_TARGETS = 6, 4
+_MOST_EFFECTS, _MOST_TARGETS = 8, 4
 # Text stays text, which the browser can draw in any script.
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "skrr", "font.size": 9}
 _HEAD = """<!doctype html>
@@ -27,11 +27,11 @@ _HEAD = """<!doctype html>
       content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
 <style>
 body { font: 15px/1.45 system-ui, sans-serif; color: #1d232b; background: #fff;
-       max-width: 1200px; margin: 2em auto; padding: 0 1.2em; overflow-wrap: anywhere }
+       max-width: 1360px; margin: 2em auto; padding: 0 1.2em; overflow-wrap: anywhere }
 h1 { font-size: 1.6em; margin-bottom: .4em } h2 { font-size: 1.15em; margin: 1.2em 0 .2em }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: .1em 1.5em }
 dt, p { color: #5b636e } dd, p, figure { margin: 0 }
-section { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(340px, 100%), 1fr));
+section { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(300px, 100%), 1fr));
           gap: 1em 1.5em; margin-top: .8em }
 figcaption { font-weight: 600 } svg { width: 100%; height: auto }
 </style>
@@ -54,7 +54,7 @@ def report(
     title = escape(f"Model of {listed([printable(name) for name in model.targets])}")
     listing = "".join(f"<dt>{label}</dt><dd>{escape(text)}</dd>\n" for label, text in facts(model))
     rows = "the rows given" if y is not None else "rows that were left out of the fit"
-    others = "Each grey line is one row, and the bold one is their mean."
+    others = "Each grey line is one row, and blue is their mean."
     others = "The other columns are at their typical values." if X is None else others
     if model.classes is not None and len(model.classes) > 2 and X is not None:
         others = "Each line is a mean over the rows."
@@ -112,7 +112,7 @@ def _section(heading: str, note: str, plots: Iterator[_Plot]) -> str:
 
 
 def _figure(caption: str, draw: Callable[..., Any]) -> str:
-    figure, drawn = Figure(figsize=(4.2, 2.9), layout="constrained"), io.StringIO()
+    figure, drawn = Figure(figsize=(3.7, 2.8), layout="constrained"), io.StringIO()
     draw(ax=figure.subplots())
     figure.savefig(
         drawn, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
