@@ -24,6 +24,7 @@ from threadpoolctl import threadpool_limits
 import skrr
 
 M4 = "arm-none-eabi-gcc -mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16 -Os -std=c99"
+HOST = "gcc -O2 -shared -fPIC model.c loop.c -o model.so -lm"
 LOOP = """void run(const double *x, double *out, int rows, int inputs, int outputs) {
     for (int i = 0; i < rows; i++) model_predict(x + i * inputs, out + i * outputs);
 }"""
@@ -36,9 +37,7 @@ def run_c(source, X, outputs):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "model.c").write_text(source)
         Path(folder, "loop.c").write_text(ENTRY + LOOP)
-        subprocess.run(
-            ["gcc", "-O2", "-shared", "-fPIC", "model.c", "loop.c", "-o", "model.so", "-lm"], cwd=folder, check=True
-        )
+        subprocess.run(HOST.split(), cwd=folder, check=True)
         run = ctypes.CDLL(f"{folder}/model.so").run
     X, out, times = np.ascontiguousarray(X), np.empty((len(X), outputs)), []
     for _ in range(5):

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from fastrvm import RVR
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
@@ -51,12 +50,24 @@ def split(X, y, seed, max_rows=1000):
     return Split(X[train], y[train], X[test], y[test])
 
 
+def friedman(rows, columns, seed=0):
+    """Friedman's first function, of five of the columns, with noise of 1."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(size=(rows, columns))
+    a, b, c, d, e = X.T[:5]
+    return X, 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e + rng.normal(
+        size=rows
+    )
+
+
 def _searched(model, X, y, **grid):
     grid["gamma"] = [g / X.shape[1] for g in (0.03, 0.1, 0.3, 1, 3)]
     return GridSearchCV(model, grid, cv=3, scoring="neg_mean_squared_error").fit(X, y)
 
 
 def fit_rvm(X, y):
+    from fastrvm import RVR  # here, for the GPU benchmark runs where it may be missing
+
     # Without max_iter, fastrvm can run for ever.
     model = _searched(RVR(fit_intercept=True, max_iter=1000), X, y).best_estimator_
     return model, len(model.relevance_)

@@ -7,6 +7,8 @@ import pytest
 from hypothesis import settings
 from tables import classify, fit, make_classes, make_mixed, make_table
 
+from skrr.rows import sampling
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=12, database=None)
 settings.load_profile("seeded")
 
@@ -27,3 +29,9 @@ def classifier():
 def mixed():
     """The default fit of `make_mixed()`. Tests must not change it."""
     return fit(*make_mixed())
+
+
+@pytest.fixture
+def small_samples(monkeypatch):
+    """Make a table of a few thousand rows count as large."""
+    monkeypatch.setattr(sampling, "MOST_ROWS", 2500)

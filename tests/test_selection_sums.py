@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 from test_solvers import differences
 
 from skrr import separability
-from skrr.rows import MemoryRows
+from skrr.rows.memory import MemoryRows
 from skrr.solvers.selection import marginal, pairs, searches
 from skrr.solvers.selection.ranks import rank_table
 
@@ -27,7 +27,7 @@ LABELS, TO_MEAN = TABLE.target.argmax(axis=1), 1 / (2 * (ROWS - 1))
 def library(request, monkeypatch):
     def strict_blocks(*arrays):
         device = array_api_strict.Device("device1")
-        return MemoryRows(tuple(array_api_strict.asarray(a, device=device) for a in arrays))
+        return MemoryRows((tuple(array_api_strict.asarray(a, device=device) for a in arrays),))
 
     if request.param == "strict":
         monkeypatch.setattr(pairs, "blocks", strict_blocks)

@@ -7,18 +7,24 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
-from sklearn.linear_model import Ridge
-from tables import make_table
+from scipy.special import log_softmax
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
+from tables import make_classes, make_table
 
-from skrr.rows import MemoryRows
+from skrr.rows.memory import MemoryRows
+from skrr.solvers import joint
 from skrr.solvers.columns import find_columns
 from skrr.solvers.dense import fit_dense
 from skrr.solvers.effects import coordinate_effects
+from skrr.solvers.groups import solve_within_groups
 from skrr.solvers.likelihood import Likelihood, split
-from skrr.solvers.moving import Basis, design, lift, loss_and_gradient, move
+from skrr.solvers.logistic import fit_logistic_path
+from skrr.solvers.moving import Basis, Fitted, design, lift, loss_and_gradient, move
 from skrr.solvers.prior import Prior
 from skrr.solvers.ridge import mean_squared_errors, ridge_system
 from skrr.solvers.sample import merge_repeats
+from skrr.solvers.softmax import SoftmaxLoss
 from skrr.solvers.tuning import Recipe
 
 
@@ -44,13 +50,23 @@ def basis():
     return Basis(np.random.default_rng(2).normal(size=(6, 3)), np.array([0.8, 0.5, 0.3]))
 
 
-def strict_rows(table):
+def strict_rows(table, block_rows=25):
     """Rows on a device that refuses to mix with NumPy, in a library with only the standard."""
     device = array_api_strict.Device("device1")
-    return MemoryRows(tuple(array_api_strict.asarray(array, device=device) for array in table), 25)
+    blocks = MemoryRows.of(*table, block_rows=block_rows).blocks
+    return MemoryRows(
+        tuple(
+            tuple(array_api_strict.asarray(each, device=device) for each in block)
+            for block in blocks
+        )
+    )
 
 
-SOURCES = [MemoryRows, lambda table: MemoryRows(table, block_rows=7), strict_rows]
+def whole_rows(table):
+    return MemoryRows.of(*table)
+
+
+SOURCES = [whole_rows, lambda table: MemoryRows.of(*table, block_rows=7), strict_rows]
 
 
 @pytest.mark.parametrize("source", SOURCES)
@@ -74,7 +90,7 @@ def test_blocked_ridge_equals_scikit_learn(table, basis, source, single, toleran
 @pytest.mark.parametrize("source", SOURCES)
 def test_gradient_of_the_moving_loss(table, basis, source):
     def loss(**changes):
-        return loss_and_gradient(lift(MemoryRows(table), False), replace(basis, **changes), 0.1)[0]
+        return loss_and_gradient(lift(whole_rows(table), False), replace(basis, **changes), 0.1)[0]
 
     _, by_centers, by_scales = loss_and_gradient(lift(source(table), False), basis, 0.1)
     assert_allclose(by_centers, differences(lambda c: loss(centers=c), basis.centers), atol=1e-6)
@@ -90,9 +106,7 @@ def test_moving_lowers_the_loss_and_leaves_a_dropped_column_out(table, basis, so
     assert moved.scales[2] == 0
 
 
-@pytest.mark.parametrize(
-    "source", [MemoryRows, lambda table: replace(strict_rows(table), block_rows=60)]
-)
+@pytest.mark.parametrize("source", [whole_rows, lambda table: strict_rows(table, 60)])
 def test_effects_equal_those_of_swapping_each_column(table, basis, source):
     X, y, weights = table
     coefficients = np.random.default_rng(3).normal(size=(7, y.shape[1]))
@@ -103,6 +117,87 @@ def test_effects_equal_those_of_swapping_each_column(table, basis, source):
     swapped = [np.where(np.arange(3) == column, np.roll(X, 1, axis=0), X) for column in range(3)]
     expected = [weights @ (predict(Z) - predict(X)) ** 2 / (2 * 60) for Z in swapped]
     assert_allclose(coordinate_effects(lift(source(table), False), basis, coefficients), expected)
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_softmax_loss_and_its_gradient(basis, source):
+    X, y, _ = make_classes(60)
+    X, row_weights = X[:, :3], np.random.default_rng(1).uniform(0.2, 2, 60)
+    weights = np.random.default_rng(2).normal(size=(7, 3))
+
+    def plain(centers=basis.centers, scales=basis.scales, weights=weights):
+        logits = kernel(X * scales, centers * scales) @ weights[:-1] + weights[-1]
+        losses = -log_softmax(logits, axis=1)[np.arange(60), y]
+        return row_weights @ losses / 0.5 + 0.1 * np.sum(weights[:-1] ** 2)
+
+    rows = lift(source((X, np.eye(3)[y] * row_weights[:, None], np.ones(60))), False)
+    loss, by_weights, by_exponents = joint.loss_and_gradient(
+        SoftmaxLoss(0.1, 0.5), rows, Fitted(basis, weights)
+    )
+    by_centers, by_scales = basis.gradients(by_exponents)
+    assert loss == pytest.approx(plain())
+    assert_allclose(by_weights, differences(lambda w: plain(weights=w), weights), atol=1e-6)
+    assert_allclose(by_centers, differences(lambda c: plain(centers=c), basis.centers), atol=1e-6)
+    assert_allclose(
+        by_scales, differences(lambda s: plain(scales=np.exp(s)), np.log(basis.scales)), atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(150) % 30])
+def test_left_out_logits_are_near_those_of_refitting(groups):
+    X, y, _ = make_classes(150, 2)
+    points = X[:, :2] / 2
+    found = list(fit_logistic_path(points, y[:, None], np.ones(150), groups, 1.0))[1]
+    spectrum, vectors = np.linalg.eigh(kernel(points, points))
+    features = vectors * np.sqrt(np.abs(spectrum))
+    options = {"cv": LeaveOneGroupOut(), "groups": np.arange(150) if groups is None else groups}
+    refitted = cross_val_predict(
+        LogisticRegression(C=4), features, y, method="decision_function", **options
+    )
+    seen = LogisticRegression(C=4).fit(features, y).decision_function(features)
+    assert np.abs(found.left_out[:, 0] - refitted).mean() < 0.2 * np.abs(seen - refitted).mean()
+
+
+def test_grouped_likelihood_and_leaving_groups_out(table):
+    X, y, weights = table
+    columns = find_columns(X)
+    sample = merge_repeats(
+        columns.to_unit(X), y, weights, np.random.default_rng(0), np.arange(60) % 9
+    )
+
+    def covariances(at):
+        scales, bends, ratio = split(at, 3)
+        points, same = (
+            scales * columns.bend(sample.unit, bends),
+            np.equal.outer(*[sample.groups] * 2),
+        )
+        shared = kernel(points, points)
+        own = same * (np.exp(at[-3]) * shared + np.exp(at[-2])) + np.diag(ratio / sample.weights)
+        return shared, shared + own
+
+    def plain(at):
+        whole = covariances(at)[1]
+        squares = np.sum(sample.targets * np.linalg.solve(whole, sample.targets), axis=0)
+        return (
+            np.sum(
+                60 * np.log(squares / 60)
+                + np.linalg.slogdet(whole)[1]
+                + np.log(sample.weights).sum()
+            )
+            / 2
+        )
+
+    at = np.insert(parameters(-10), 6, [-1.0, -2.0])
+    fast = Likelihood(at, columns, sample)
+    assert fast.value == pytest.approx(plain(at), abs=1e-5)
+    assert_allclose(fast.slope().gradient, differences(plain, at, 1e-4), atol=1e-4)
+    residuals = (
+        solve_within_groups(fast.inverse, fast.dual, sample.groups)[0]
+        / np.sqrt(sample.weights)[:, None]
+    )
+    (shared, whole), out = covariances(at), sample.groups == 4
+    predicted = shared[out][:, ~out] @ np.linalg.solve(whole[~out][:, ~out], sample.targets[~out])
+    assert_allclose(residuals[out], sample.targets[out] - predicted, atol=1e-6)
 
 
 def prepare(X, y, weights):

@@ -12,6 +12,8 @@ from skrr.files.summary import listed, printable
 from skrr.files.tables import Table
 from skrr.model.arrays import Floats
 
+_LEAST_ROWS_WITH_TOTALS = 5
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -31,6 +33,7 @@ class Problem:
 
     X: Any  # an Arrow table
     y: Any
+    labelled: bool  # y is text
     target_names: tuple[str, ...]
     weights: Floats | None
     groups: Any
@@ -46,10 +49,16 @@ def pose(table: Table, roles: Roles) -> Problem:
     as_text = {table.find(name) for name in roles.text}
     labelled = _has_labels(table, targets, roles.task, as_text)
     table, left_out = with_targets(table, targets, labelled)
+    if _ends_in_totals(
+        table, [at for at in range(len(table.names)) if at not in as_text], targets[0]
+    ):
+        left_out.append(f"1 row (the columns' totals: row {table.origins[-1, 1]})")
+        table = table.take(np.arange(len(table) - 1))
     X, unused = _inputs(table, set(special), as_text)
     return Problem(
         X=X,
         y=read_targets(table, targets, labelled),
+        labelled=labelled,
         target_names=tuple(table.names[position] for position in targets),
         weights=None if roles.weight is None else read_weights(table, table.find(roles.weight)),
         groups=None if roles.group is None else _groups(table, table.find(roles.group)),
@@ -104,6 +113,28 @@ def _has_labels(table: Table, targets: list[int], task: str, as_text: set[int]) 
         return False
     first = table.text(targets[0]).drop_null()[0].as_py().lower()
     return kind == "text" or targets[0] in as_text or first in ("true", "false")
+
+
+def _ends_in_totals(table: Table, positions: list[int], target: int) -> bool:
+    """Tell whether the last row is the sum of the others, as spreadsheets often have it."""
+
+    def is_total(position: int) -> bool:
+        values = table.numbers(position)
+        return bool(
+            np.isnan(values[-1])
+            or np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-3, atol=0)
+        )
+
+    if (
+        len(table) < _LEAST_ROWS_WITH_TOTALS
+        or table.kind(target) != "numbers"
+        or not is_total(target)
+    ):
+        return False
+    numeric = [at for at in positions if table.names[at] and table.kind(at) == "numbers"]
+    return len(np.unique(table.numbers(target))) > 2 and 2 * sum(map(is_total, numeric)) > len(
+        numeric
+    )
 
 
 def _groups(table: Table, position: int) -> Any:

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from skrr.cli.columns import Problem, Roles, pose
+from skrr.cli.large import FileTable, draw_sample
 from skrr.cli.progress import progress_bar
 from skrr.files.sources import Source
+from skrr.rows.engine import open_device
 
 
 @dataclass(frozen=True)
@@ -19,8 +21,11 @@ class Outcome:
     notes: list[str]
 
 
-def fit_source(source: Source, roles: Roles, max_centers: int | None, seed: int) -> Outcome:
-    table = source.read()
+def fit_source(source: Source, roles: Roles, on_cluster: bool, **parameters: Any) -> Outcome:
+    """The parameters are the estimator's."""
+    open_device(parameters["device"])
+    drawn = draw_sample(source, on_cluster, roles.targets[0], parameters["random_state"])
+    table = drawn.table(roles.targets[0])
     problem = pose(table, roles)
 
     # scikit-learn takes a second to import, which a mistake in the table need not wait for.
@@ -36,9 +41,12 @@ def fit_source(source: Source, roles: Roles, max_centers: int | None, seed: int)
     elif classes and y.dtype.kind == "f":
         y = y.astype(str)  # the user has asked for classes, fractions or not
     kind = SparseKernelClassifier if classes else SparseKernelRidge
-    estimator = kind(max_centers=max_centers, random_state=seed)
+    estimator = kind(**parameters)
+    large = None
+    if len(table) < drawn.count:
+        large = FileTable(source, on_cluster, roles, table, drawn.count, problem.labelled)
     with progress_bar(estimator, "Fitting"):
-        estimator.fit(problem.X, y, weights, problem.groups)
+        estimator._fit(problem.X, y, weights, problem.groups, large)
     estimator.model_ = replace(
         estimator.model_,
         target_names=problem.target_names,
@@ -46,9 +54,13 @@ def fit_source(source: Source, roles: Roles, max_centers: int | None, seed: int)
     )
     left_out = problem.left_out.copy()
     given = len(y) if weights is None else int(np.count_nonzero(weights))
-    if wild := given - estimator.model_.n_rows:
+    if (wild := given - estimator.model_.n_rows) > 0:
         left_out.append(f"{wild} row{'s' * (wild > 1)} (a lone wild value)")
     notes = [str(warning.message) for warning in caught]
+    if large is not None:
+        notes.append(
+            f"the search, and any count of rows left out, is of a sample of {len(table):,}"
+        )
     if table.numbered:
         notes.append("the table has no header, so its columns are named by their numbers")
     return Outcome(estimator, problem, left_out, notes)

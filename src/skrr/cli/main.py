@@ -39,22 +39,29 @@ def cli() -> None:
 @options.text
 @options.task
 @options.seed
+@options.device
+@click.option("--scheduler", metavar="ADDRESS", help="A Dask cluster whose workers see the files.")
 def fit(
     source: "Source",
     output: Path,
     report: Path | None,
     max_centers: int | None,
     seed: int,
+    device: str,
+    scheduler: str | None,
     **roles: Any,
 ) -> None:
     """Fit a model to a TABLE."""
     options.check_outputs([output, report], source.path)
     from skrr.cli.columns import Roles
     from skrr.cli.fit import fit_source
+    from skrr.cli.large import connected
     from skrr.files.model_file import save
     from skrr.files.summary import summary
 
-    outcome = fit_source(source, Roles(**roles), max_centers, seed)
+    parameters = {"max_centers": max_centers, "random_state": seed, "device": device}
+    with connected(scheduler):
+        outcome = fit_source(source, Roles(**roles), scheduler is not None, **parameters)
     save(outcome.estimator, output)
     click.echo(summary(outcome.estimator.model_, outcome.left_out, outcome.notes))
     if report:
@@ -156,14 +163,21 @@ def export(model: Path, output: Path, name: str, precision: str, interval: float
 @options.text
 @options.task
 @options.seed
+@options.device
 def select(
-    source: "Source", target: str, count: int | None, method: str, seed: int, **roles: Any
+    source: "Source",
+    target: str,
+    count: int | None,
+    method: str,
+    seed: int,
+    device: str,
+    **roles: Any,
 ) -> None:
     """Rank the columns of a TABLE by how much they say about the target."""
     from skrr.cli.columns import Roles
     from skrr.cli.select import select_table
 
-    click.echo(select_table(source.read(), Roles([target], **roles), count, method, seed))
+    click.echo(select_table(source.read(), Roles([target], **roles), count, method, seed, device))
 
 
 @cli.command()

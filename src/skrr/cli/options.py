@@ -12,6 +12,7 @@ Command = Callable[..., None]
 NEW_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 model = click.argument("model", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="The random seed.")
+device = click.option("--device", default="cpu", help="cpu, or cuda for a GPU.")
 task = click.option(
     "--task",
     type=click.Choice(["auto", "classification", "regression"]),

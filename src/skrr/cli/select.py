@@ -10,13 +10,17 @@ from skrr.files.summary import listed, printable
 from skrr.files.tables import Table
 
 
-def select_table(table: Table, roles: Roles, count: int | None, method: str, seed: int) -> str:
+def select_table(
+    table: Table, roles: Roles, count: int | None, method: str, seed: int, device: str
+) -> str:
     problem = pose(table, roles)
     names, left_out = problem.X.column_names, problem.left_out
 
     from skrr.estimators.selector import SeparabilitySelector
 
-    selector = SeparabilitySelector(count, method, task=roles.task, random_state=seed)
+    selector = SeparabilitySelector(
+        count, method, task=roles.task, random_state=seed, device=device
+    )
     with warnings.catch_warnings(record=True) as caught, progress_bar(selector, "Selecting"):
         warnings.simplefilter("always", UserWarning)
         selector.fit(problem.X, problem.y)

@@ -1,17 +1,16 @@
 """What the estimators have in common."""
 
-from copy import copy
-from numbers import Integral
-from typing import Any, Self
+from functools import partial
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.callback import CallbackSupportMixin
-from sklearn.utils import Tags, check_scalar
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags
 
 from skrr.estimators import validation
 from skrr.estimators.columns import describe_columns
+from skrr.estimators.large import is_dask
 from skrr.model.arrays import Floats
 from skrr.model.record import Model
 from skrr.model.schema import Schema
@@ -24,6 +23,15 @@ class KernelEstimator(CallbackSupportMixin, BaseEstimator):
         self.model_, self.n_centers_ = model, model.n_centers
         if model.importances is not None:
             self.feature_importances_ = model.importances
+
+    def _apply(self, method: str, X: Any, **options: Any) -> Any:
+        """Check X and call one of the model's methods; lazily, on a Dask collection."""
+        X = validation.check_rows(self, X)
+        if not is_dask(X):
+            return getattr(self.model_, method)(X, **options)
+        from skrr.estimators.dask_tables import lazily
+
+        return lazily(partial(getattr(self.model_, method), **options), X)
 
     def _keep_marginals(self, numbers: Floats, schema: Schema) -> None:
         """Keep each column's low, typical and high value, along which a report draws effects."""
@@ -41,36 +49,9 @@ class KernelEstimator(CallbackSupportMixin, BaseEstimator):
 class KernelRegressor(MultiOutputMixin, RegressorMixin, KernelEstimator):
     def predict(self, X: Any) -> Floats:
         """Predict the targets, in the shape that `fit` was given them."""
-        X = validation.check_rows(self, X)
-        return self.model_.predict(X)
+        return self._apply("predict", X)
 
     def _keep_model(self, model: Model) -> None:
         super()._keep_model(model)
         rmse = np.asarray(model.estimated_rmse)
         self.estimated_rmse_ = rmse[0] if model.flat_output else rmse
-
-
-class SelfTuned(KernelEstimator):
-    """An estimator that searches for its own size, and keeps the sizes that it tried."""
-
-    max_centers: int | None
-    random_state: Any
-    path_: Any
-
-    def with_centers(self, n_centers: int) -> Self:
-        """Return a fitted copy that holds another size from `path_`, without fitting again."""
-        check_is_fitted(self)
-        sizes = self.path_.n_centers.tolist()
-        if n_centers not in sizes:
-            raise ValueError(f"the path has models of {sizes} centres, and none of {n_centers!r}")
-        other = copy(self)
-        if n_centers != self.n_centers_:
-            for name in {"left_out_", "agreement_"} & set(vars(self)):
-                delattr(other, name)  # these describe this size alone
-        other._keep_model(self.path_.model[sizes.index(n_centers)])
-        return other
-
-    def _check_parameters(self) -> np.random.Generator:
-        if self.max_centers is not None:
-            check_scalar(self.max_centers, "max_centers", Integral, min_val=0)
-        return validation.generator(self.random_state)

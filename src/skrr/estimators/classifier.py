@@ -1,20 +1,21 @@
 """The default classifier."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.callback import with_callbacks
 from sklearn.utils import Bunch
 
 from skrr.estimators import validation
-from skrr.estimators.base import SelfTuned
-from skrr.estimators.labels import read_classes, weigh_classes
-from skrr.estimators.progress import Progress
-from skrr.estimators.threads import one_blas_thread
+from skrr.estimators.labels import number_labels, read_classes, weigh_classes
+from skrr.estimators.large import Coder
+from skrr.estimators.self_tuned import SelfTuned, Solver
 from skrr.model.arrays import Floats
 from skrr.model.record import Model
+from skrr.model.schema import Schema, as_text
+from skrr.solvers.assembly import Fit
 from skrr.solvers.classification import fit_classification
 
 
@@ -32,6 +33,8 @@ class SparseKernelClassifier(ClassifierMixin, SelfTuned):
         Multiplies the weights of each class's rows, and so tilts the probabilities toward it.
     random_state : int, RandomState instance or None, default=0
         The same value gives the same model.
+    device : str, default="cpu"
+        "cuda" runs the passes over many rows on a GPU, through PyTorch or CuPy.
 
     Attributes
     ----------
@@ -61,29 +64,50 @@ class SparseKernelClassifier(ClassifierMixin, SelfTuned):
     """
 
     def __init__(
-        self, max_centers: int | None = None, *, class_weight: Any = None, random_state: Any = 0
+        self,
+        max_centers: int | None = None,
+        *,
+        class_weight: Any = None,
+        random_state: Any = 0,
+        device: str = "cpu",
     ) -> None:
         self.max_centers = max_centers
         self.class_weight = class_weight
         self.random_state = random_state
+        self.device = device
 
-    @with_callbacks
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit to labels of any kind. Rows with equal `groups` are taken not to be independent."""
-        rng = self._check_parameters()
+        return self._fit(X, y, sample_weight, groups)
+
+    def predict(self, X: Any) -> Any:
+        """Return each row's likeliest class."""
+        return self._apply("predict", X)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return each row's probability of each of `classes_`."""
+        return self._apply("predict_proba", X)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """Return the logarithm of `predict_proba`, which is always finite."""
+        return np.log(self.predict_proba(X))
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return each class's logit; for two classes, the log odds of the second."""
+        return self._apply("decision_function", X)
+
+    def _pose(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any
+    ) -> tuple[validation.Training, Solver, Coder]:
         classes, codes = read_classes(y)
         table = validation.check_training(self, X, codes, sample_weight, groups)
-        table = table.reweighted(weigh_classes(self.class_weight, classes, table.examples))
-        table = replace(table, target_names=validation.target_names(y))
-        self._keep_marginals(table.examples.X, table.schema)
-        table = table.expanded(classes=True)
+        factors = weigh_classes(self.class_weight, classes, table.examples)
+        table = replace(
+            table.reweighted(factors[codes[table.rows]]), target_names=validation.target_names(y)
+        )
+        return table, partial(fit_classification, classes), partial(_code, classes, factors)
 
-        progress = Progress(self, X, y)
-        with one_blas_thread():
-            fit = fit_classification(
-                table.examples, classes, self.max_centers, rng, progress.proceed
-            )
-        fit = fit.map(table.label)
+    def _keep(self, fit: Fit) -> None:
         self._keep_model(fit.model)
         self.path_ = Bunch(
             n_centers=np.array([model.n_centers for model in fit.path]),
@@ -92,32 +116,21 @@ class SparseKernelClassifier(ClassifierMixin, SelfTuned):
             model=fit.path,
         )
         self.left_out_ = Bunch(
-            actual=classes[fit.actual[:, 0].astype(np.intp)],
+            actual=fit.model.classes[fit.actual[:, 0].astype(np.intp)],
             probabilities=fit.left_out,
         )
-        progress.finish()
-        return self
-
-    def predict(self, X: Any) -> Any:
-        """Return each row's likeliest class."""
-        X = validation.check_rows(self, X)
-        return self.model_.predict(X)
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Return each row's probability of each of `classes_`."""
-        X = validation.check_rows(self, X)
-        return self.model_.predict_proba(X)
-
-    def predict_log_proba(self, X: Any) -> Floats:
-        """Return the logarithm of `predict_proba`, which is always finite."""
-        return np.log(self.predict_proba(X))
-
-    def decision_function(self, X: Any) -> Floats:
-        """Return each class's logit; for two classes, the log odds of the second."""
-        X = validation.check_rows(self, X)
-        return self.model_.decision_function(X)
 
     def _keep_model(self, model: Model) -> None:
         super()._keep_model(model)
         self.classes_, self.estimated_error_ = model.classes, model.estimated_error
         self.estimated_log_loss_ = model.estimated_log_loss
+
+
+def _code(classes: Any, factors: Floats, y: Any, sample_weight: Any) -> tuple[Floats, Floats]:
+    """Number a batch's labels as the sample's were, and weigh its rows likewise."""
+    present, own = number_labels(y)
+    numbers = Schema({0: tuple(map(as_text, classes.tolist()))}).to_numbers(present, 0, "y")
+    if not (numbers >= 0).all():
+        raise ValueError(f"the class {present[np.argmin(numbers >= 0)]!r} was missed by the sample")
+    codes = numbers.astype(np.intp)[own]
+    return codes[:, None], validation.check_weights(sample_weight, len(codes)) * factors[codes]

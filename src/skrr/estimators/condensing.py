@@ -12,10 +12,10 @@ from sklearn.utils import Bunch
 from sklearn.utils.validation import validate_data
 
 from skrr.estimators.sparse_ridge import SparseKernelRidge
-from skrr.estimators.threads import one_blas_thread
 from skrr.estimators.validation import require_numeric_columns
 from skrr.model.arrays import Floats
 from skrr.model.inputs import column_names, require_finite
+from skrr.rows.engine import computing
 from skrr.solvers.condensing import DEFAULT_TOLERANCE, condense_function, relative_rmse
 
 
@@ -56,7 +56,7 @@ def condense(
     rows = validate_data(small, X, dtype=np.float64, ensure_all_finite=False, ensure_min_samples=2)
     require_finite(rows, column_names(X) or range(rows.shape[1]), "column")
 
-    with one_blas_thread():
+    with computing():
         found = condense_function(original, rows, max_centers, tolerance, rng)
     outputs = len(found.spread)
     label = partial(
@@ -71,7 +71,7 @@ def condense(
     rmse = np.hypot.reduce(gaps, axis=0) / np.sqrt(len(gaps))
     model = label(found.model, estimated_rmse=rmse)
     path = [model if each.n_centers == model.n_centers else label(each) for each in found.path]
-    small._keep(model, path)
+    small._keep_path(model, path)
     small._keep_marginals(rows, model.schema)
     small.agreement_ = agreement = Bunch(
         rmse=float(np.hypot.reduce(rmse) / np.sqrt(outputs)),

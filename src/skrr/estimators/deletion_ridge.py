@@ -11,10 +11,10 @@ from sklearn.utils import Tags, check_array
 from skrr.estimators import validation
 from skrr.estimators.base import KernelRegressor
 from skrr.estimators.progress import Progress
-from skrr.estimators.threads import one_blas_thread
 from skrr.model.arrays import Floats
 from skrr.model.inputs import require_finite
 from skrr.model.kernels import Kernel
+from skrr.rows.engine import computing
 from skrr.solvers.scaled_fit import fit_scaled
 
 MOST_ROWS = 5000
@@ -99,7 +99,7 @@ class BackwardDeletionRidge(KernelRegressor):
         inputs = self._similarities(table) if self._precomputed else table.examples.X
 
         progress = Progress(self, X, y)
-        with one_blas_thread():
+        with computing():
             fit = fit_scaled(
                 replace(table.examples, X=inputs),
                 kernel,

@@ -66,12 +66,13 @@ def read_classes(y: Any) -> tuple[Any, Indices]:
 
 
 def weigh_classes(class_weight: Any, classes: Any, examples: Examples) -> Floats:
-    """Return the factor that `class_weight` puts on each row's weight."""
+    """Return the factor that `class_weight` puts on the weights of each class."""
     codes = examples.y[:, 0].astype(np.intp)
     if class_weight is None:
-        return np.ones(len(codes))
+        return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
-        return 1 / np.bincount(codes, examples.weights)[codes]
+        totals = np.bincount(codes, examples.weights, len(classes))
+        return np.divide(1, totals, where=totals > 0, out=np.zeros(len(classes)))
     if not isinstance(class_weight, Mapping):
         raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}")
     labels = classes.tolist()
@@ -82,7 +83,7 @@ def weigh_classes(class_weight: Any, classes: Any, examples: Examples) -> Floats
     factors = np.array([class_weight.get(label, 1) for label in labels], dtype=np.float64)
     if not (np.isfinite(factors) & (factors >= 0)).all():
         raise ValueError("each class_weight must be finite and not negative")
-    return factors[codes]
+    return factors
 
 
 def number_classes(y: Any) -> Indices:

@@ -14,10 +14,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skrr.estimators.labels import read_target
 from skrr.estimators.progress import Progress
-from skrr.estimators.threads import one_blas_thread
 from skrr.estimators.validation import NUMBERS, check_table, generator, match_labels
 from skrr.model.arrays import Floats, Indices
 from skrr.model.inputs import column_names, refuse_infinite
+from skrr.rows.engine import computing
 from skrr.solvers.examples import Examples
 from skrr.solvers.expansion import expand
 from skrr.solvers.selection.select import METHODS, select_columns
@@ -45,6 +45,8 @@ class SeparabilitySelector(CallbackSupportMixin, SelectorMixin, BaseEstimator):
         For "weights": the paper's lambda, from 0 up to 1, which holds the weights together.
     random_state : int, RandomState instance or None, default=0
         For the permutations that decide the count. The ranking does not depend on it.
+    device : str, default="cpu"
+        "cuda" runs the sums over pairs of rows on a GPU, through PyTorch or CuPy.
 
     Attributes
     ----------
@@ -69,6 +71,7 @@ class SeparabilitySelector(CallbackSupportMixin, SelectorMixin, BaseEstimator):
         alpha: float = 0.05,
         regularization: float = 0.001,
         random_state: Any = 0,
+        device: str = "cpu",
     ) -> None:
         self.n_features_to_select = n_features_to_select
         self.method = method
@@ -76,6 +79,7 @@ class SeparabilitySelector(CallbackSupportMixin, SelectorMixin, BaseEstimator):
         self.alpha = alpha
         self.regularization = regularization
         self.random_state = random_state
+        self.device = device
 
     @with_callbacks
     def fit(self, X: Any, y: Any) -> Self:
@@ -95,7 +99,7 @@ class SeparabilitySelector(CallbackSupportMixin, SelectorMixin, BaseEstimator):
             count = self.n_features_in_
 
         progress = Progress(self, X, y)
-        with one_blas_thread():
+        with computing(self.device):
             found = select_columns(
                 table,
                 target,

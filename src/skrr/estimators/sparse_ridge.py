@@ -3,15 +3,15 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.callback import with_callbacks
 from sklearn.utils import Bunch
 
 from skrr.estimators import validation
-from skrr.estimators.base import KernelRegressor, SelfTuned
-from skrr.estimators.progress import Progress
-from skrr.estimators.threads import one_blas_thread
+from skrr.estimators.base import KernelRegressor
+from skrr.estimators.large import Coder
+from skrr.estimators.self_tuned import SelfTuned, Solver
 from skrr.model.arrays import Floats
 from skrr.model.record import Model
+from skrr.solvers.assembly import Fit
 from skrr.solvers.regression import fit_regression
 
 
@@ -28,6 +28,8 @@ class SparseKernelRidge(KernelRegressor, SelfTuned):
         None allows 256.
     random_state : int, RandomState instance or None, default=0
         The same value gives the same model.
+    device : str, default="cpu"
+        "cuda" runs the passes over many rows on a GPU, through PyTorch or CuPy.
 
     Attributes
     ----------
@@ -58,40 +60,38 @@ class SparseKernelRidge(KernelRegressor, SelfTuned):
     (3,)
     """
 
-    def __init__(self, max_centers: int | None = None, random_state: Any = 0) -> None:
+    def __init__(
+        self, max_centers: int | None = None, random_state: Any = 0, *, device: str = "cpu"
+    ) -> None:
         self.max_centers = max_centers
         self.random_state = random_state
+        self.device = device
 
-    @with_callbacks
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit to one or several targets. Weights are relative, and 0 leaves a row out.
 
         Rows with equal `groups` are taken not to be independent. The tuning, the error estimate
         and the intervals are then for rows of a new group.
         """
-        rng = self._check_parameters()
-        table = validation.check_training(self, X, y, sample_weight, groups)
-        self._keep_marginals(table.examples.X, table.schema)
-        table = table.expanded()
-
-        progress = Progress(self, X, y)
-        with one_blas_thread():
-            fit = fit_regression(table.examples, self.max_centers, rng, progress.proceed)
-        fit = fit.map(table.label)
-        self._keep(fit.model, fit.path)
-        targets = 0 if table.flat_output else slice(None)
-        self.left_out_ = Bunch(actual=fit.actual[:, targets], predicted=fit.left_out[:, targets])
-        if fit.noise is not None:
-            self.left_out_.noise = fit.noise[:, targets]
-        progress.finish()
-        return self
+        return self._fit(X, y, sample_weight, groups)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
         """Return bounds that hold this share of new targets, on a last axis of length 2."""
-        X = validation.check_rows(self, X)
-        return self.model_.predict_interval(X, coverage)
+        return self._apply("predict_interval", X, coverage=coverage)
 
-    def _keep(self, model: Model, path: list[Model]) -> None:
+    def _pose(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any
+    ) -> tuple[validation.Training, Solver, Coder]:
+        return validation.check_training(self, X, y, sample_weight, groups), fit_regression, _code
+
+    def _keep(self, fit: Fit) -> None:
+        self._keep_path(fit.model, fit.path)
+        targets = 0 if fit.model.flat_output else slice(None)
+        self.left_out_ = Bunch(actual=fit.actual[:, targets], predicted=fit.left_out[:, targets])
+        if fit.noise is not None:
+            self.left_out_.noise = fit.noise[:, targets]
+
+    def _keep_path(self, model: Model, path: list[Model]) -> None:
         self._keep_model(model)
         errors = np.array([each.estimated_rmse for each in path])
         self.path_ = Bunch(
@@ -99,3 +99,7 @@ class SparseKernelRidge(KernelRegressor, SelfTuned):
             rmse=np.hypot.reduce(errors, axis=1) / np.sqrt(errors.shape[1]),
             model=path,
         )
+
+
+def _code(y: Any, sample_weight: Any) -> tuple[Floats, Floats]:
+    return validation.check_targets(y)[0], validation.check_weights(sample_weight, len(y))

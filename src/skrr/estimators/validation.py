@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, check_random_
 
 from skrr.estimators.columns import is_plain, read_columns
 from skrr.estimators.labels import number_labels
+from skrr.estimators.large import is_dask
 from skrr.model.arrays import Floats, Indices
 from skrr.model.inputs import (
     as_floats,
@@ -56,6 +57,10 @@ class Training:
             examples = replace(examples, groups=_renumber(examples.groups))
         return replace(self, examples=examples, rows=rows)
 
+    def take(self, rows: Indices) -> "Training":
+        taken = replace(self, examples=self.examples.take(rows), rows=self.rows[rows])
+        return taken.reweighted(np.ones(len(rows)))
+
     def expanded(self, supervised: bool = True, classes: bool = False) -> "Training":
         """Turn categories and missing values into finite columns, for a solver."""
         expansion, examples = expand(self.examples, self.schema, supervised, classes)
@@ -80,17 +85,25 @@ def check_training(
     if y is None:
         raise ValueError("a regressor requires y to be passed, but the target y is None")
     X, schema = check_table(estimator, X)
-    require_numeric_columns(y)
-    y = check_array(y, ensure_2d=False, input_name="y", **NUMBERS)
-    if y.ndim == 0 or len(y) != len(X):
-        raise ValueError(f"X has {len(X)} rows but y has shape {y.shape}")
-    flat_output, y = y.ndim == 1, y.reshape(len(y), -1)
-    require_finite(y, targets or range(y.shape[1]), "target")
-    _refuse_huge(y, targets, "target")
+    y, flat_output = check_targets(y)
+    if len(y) != len(X):
+        raise ValueError(f"X has {len(X)} rows but y has {len(y)}")
 
+    weights = check_weights(sample_weight, len(X))
     examples = Examples(X, y, np.ones(len(X)), _check_groups(groups, len(X)))
     table = Training(examples, np.arange(len(X)), len(X), flat_output, names, targets, schema)
-    return table.reweighted(_check_weights(sample_weight, len(X)))
+    return table.reweighted(weights / (weights.max() or 1))
+
+
+def check_targets(y: Any) -> tuple[Floats, bool]:
+    """Return finite targets with a column for each, and whether they were one-dimensional."""
+    names = target_names(y)
+    require_numeric_columns(y)
+    y = check_array(y, ensure_2d=False, input_name="y", **NUMBERS)
+    columns = y.reshape(len(y), -1)
+    require_finite(columns, names or range(columns.shape[1]), "target")
+    _refuse_huge(columns, names, "target")
+    return columns, y.ndim == 1
 
 
 def check_table(estimator: Any, X: Any, least_rows: int = 1) -> tuple[Floats, Schema]:
@@ -134,6 +147,8 @@ def check_rows(estimator: Any, X: Any) -> Any:
     if not hasattr(estimator, "model_"):
         check_is_fitted(estimator)
     model: Model = estimator.model_
+    if is_dask(X):
+        return X  # each partition is checked by the model
     if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub":
         # scikit-learn's checks take many times as long as one row's prediction.
         usual = X.size and X.shape[1] == model.n_columns
@@ -171,7 +186,7 @@ def require_numeric_columns(table: Any) -> None:
             as_floats(np.asarray(take_columns(table, [position])), [name])
 
 
-def _check_weights(sample_weight: Any, n_rows: int) -> Floats:
+def check_weights(sample_weight: Any, n_rows: int) -> Floats:
     if sample_weight is None:
         return np.ones(n_rows)
     if np.isscalar(sample_weight):
@@ -183,7 +198,7 @@ def _check_weights(sample_weight: Any, n_rows: int) -> Floats:
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows")
     if (weights < 0).any():
         raise ValueError(f"sample_weight is negative in row {np.argmax(weights < 0)} (from 0)")
-    return weights / (weights.max() or 1)
+    return weights
 
 
 def _check_groups(groups: Any, n_rows: int) -> Indices | None:

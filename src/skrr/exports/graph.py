@@ -69,7 +69,7 @@ class Value:
         return self.op("Sum" if self.dtype.kind == "f" else "Add", other)
 
     def __sub__(self, other: Any) -> "Value":
-        return self + -other
+        return self.op("Sub", other) if isinstance(other, Value) else self + -other
 
     def __mul__(self, other: Any) -> "Value":
         return self.op("Mul", other)

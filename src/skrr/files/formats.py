@@ -12,19 +12,32 @@ import pyarrow as pa
 
 from skrr.files.tables import Table
 
-_BATCH_CELLS = 2**21
+_BATCH_CELLS, _PART_ROWS = 2**20, 500_000
 _MOST_SPARSE_CELLS, _MOST_SPARSE_COLUMNS = 500_000_000, 200_000
 
 
-def read_parquet(name: str, stream: BinaryIO) -> Iterator[Table]:
+def read_parquet(name: str, stream: BinaryIO, groups: range | None) -> Iterator[Table]:
     import pyarrow.parquet
 
-    file, before = pyarrow.parquet.ParquetFile(stream, buffer_size=2**20, pre_buffer=False), 0
+    file = pyarrow.parquet.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
+    before = sum(
+        file.metadata.row_group(at).num_rows for at in range(groups.start if groups else 0)
+    )
     # pandas stores a frame's row labels under such a name.
     names = ["" if own.startswith("__index_level_") else own for own in file.schema_arrow.names]
-    for batch in file.iter_batches(max(1000, _BATCH_CELLS // max(len(names), 1))):
+    for batch in file.iter_batches(max(1000, _BATCH_CELLS // max(len(names), 1)), groups):
         yield Table.of(name, names, batch.columns, before + 1 + np.arange(len(batch)))
         before += len(batch)
+
+
+def parquet_parts(stream: BinaryIO) -> list[range]:
+    """Divide a file's row groups into runs that are each worth a task."""
+    import pyarrow.parquet
+
+    metadata = pyarrow.parquet.ParquetFile(stream).metadata
+    count = metadata.num_row_groups
+    step = max(1, _PART_ROWS * count // max(metadata.num_rows, 1))
+    return [range(start, min(start + step, count)) for start in range(0, count, step)]
 
 
 def read_spreadsheet(

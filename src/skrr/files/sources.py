@@ -29,6 +29,8 @@ _LIBSVM = re.compile(
 )
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
+Part = tuple[Path, range | None]  # a file, and which of its row groups if it is Parquet
+
 
 @dataclass(frozen=True)
 class Source:
@@ -39,6 +41,7 @@ class Source:
     dates: str | None = None
     header: bool | None = None
     sheet: str | None = None
+    template: Table | None = None  # no rows, but the columns that every batch must have
 
     @property
     def name(self) -> str:
@@ -48,18 +51,18 @@ class Source:
         """Return all the rows that are not empty."""
         return concatenate(list(self.batches()))
 
-    def batches(self) -> Iterator[Table]:
+    def batches(self, part: Part | None = None) -> Iterator[Table]:
         """Yield the rows that are not empty, a few megabytes at a time, with the same columns."""
-        first = None
-        for path in self._files():
+        first = self.template
+        for path, groups in [part] if part else ((path, None) for path in self._files()):
             name = self.name if path == self.path else str(path)
             try:
-                for batch in self._read_file(name, path):
+                for batch in self._read_file(name, path, groups):
                     batch = replace(
                         self._with_partitions(batch, path), conventions=self._conventions
                     )
                     if len(batch):
-                        first = first or replace(batch, columns=[])
+                        first = replace(batch, columns=[]) if first is None else first
                         yield batch.like(first)
             except UnicodeDecodeError as error:
                 raise ValueError(f"{name}: its encoding changes part of the way down") from error
@@ -75,9 +78,31 @@ class Source:
         if first is None:
             raise ValueError(f"{self.name}: the table has no rows")
 
+    def parts(self) -> list[Part]:
+        """Divide the table into files, and Parquet files further, for workers to read."""
+        parts: list[Part] = []
+        for path in self._files():
+            with path.open("rb") as file:
+                is_parquet = file.peek(4).startswith(b"PAR1")
+                parts += [
+                    (path, own) for own in (formats.parquet_parts(file) if is_parquet else [None])
+                ]
+        return parts
+
+    def settled(self, like: Table) -> "Source":
+        """Return a source for other processes, whose every part is read as this table was."""
+        if str(self.path) == "-" or not (self.path.is_file() or self.path.is_dir()):
+            raise ValueError(f"a cluster's workers cannot read {self.name}; give them files")
+        template = replace(like, columns=[], origins=like.origins[:0].copy())
+        return replace(self, path=self.path.resolve(), header=not like.numbered, template=template)
+
     @cached_property
     def _conventions(self) -> Conventions:
-        return Conventions(self.decimal, self.dates)
+        return (
+            Conventions(self.decimal, self.dates)
+            if self.template is None
+            else self.template.conventions
+        )
 
     def _files(self) -> list[Path]:
         if str(self.path) == "-" or not self.path.is_dir():
@@ -112,7 +137,7 @@ class Source:
         copy.flush()
         return copy
 
-    def _read_file(self, name: str, path: Path) -> Iterator[Table]:
+    def _read_file(self, name: str, path: Path, groups: range | None) -> Iterator[Table]:
         seekable = str(path) != "-" and path.is_file()
         with open(
             path if seekable else self._spooled.fileno(), "rb", CHUNK, closefd=seekable
@@ -123,7 +148,7 @@ class Source:
                 stream = io.BufferedReader(gzip.open(file), CHUNK)  # noqa: SIM115 (closed with file)
             head = stream.peek(CHUNK)[: 2**16]
             if head.startswith(b"PAR1"):
-                yield from formats.read_parquet(name, stream)
+                yield from formats.read_parquet(name, stream, groups)
             elif head.startswith(_SPREADSHEETS):
                 yield from formats.read_spreadsheet(name, stream, self.header, self.sheet)
             elif _ARFF.match(head):

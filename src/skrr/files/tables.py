@@ -79,7 +79,7 @@ class Table:
         return f"{self.files[file]}, row {row}"
 
     def find(self, name: str) -> int:
-        """Return a column's position. Spaces and letter case count only if they must."""
+        """Return a column's position. Spaces, underscores and case count only if they must."""
         found = self._positions.get(name) or self._positions.get((_fold(name),), [])
         if len(found) > 1:
             raise ValueError(f"{self.files[0]} has more than one column named {name!r}")
@@ -230,4 +230,4 @@ def _is_numeric(own: Any) -> bool:
 
 
 def _fold(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return " ".join(name.casefold().replace("_", " ").split())

@@ -65,6 +65,14 @@ class Encoding:
             np.copyto(points, self.missing, where=gaps)
         return points
 
+    def scaled(self, factors: Floats) -> "Encoding":
+        """Return the encoding whose coordinates are these multiples of this one's."""
+        pairs = zip(self.tables, factors, strict=True)
+        tables = tuple(None if table is None else table * factor for table, factor in pairs)
+        return replace(
+            self, scale=self.scale * factors, missing=self.missing * factors, tables=tables
+        )
+
     def subset(self, kept: Indices) -> "Encoding":
         """Return the encoding of some of the coordinates."""
         numbers = {name: getattr(self, name)[kept] for name in ("source", *NUMBER_FIELDS)}

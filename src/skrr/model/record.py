@@ -119,10 +119,18 @@ class Model:
         Categories are their listed numbers, and dates are seconds. Unused columns are NaN.
         """
         source = self.needed(self.spread is not None)
+        values = self.source_values(X, source)
+        numbers = np.full((len(values), self.n_columns), np.nan)
+        numbers[:, source] = values
+        return numbers
+
+    def source_values(self, X: Any, source: Indices | None = None) -> Floats:
+        """Return some columns as numbers; by default, those that `outputs` takes."""
+        source = self.encoding.source if source is None else source
         count, blocks = self._blocks(X, source)
-        numbers = np.full((count, self.n_columns), np.nan)
+        numbers = np.empty((count, len(source)), order="F")
         for rows, values in blocks:
-            numbers[rows, source] = values
+            numbers[rows] = values
         return numbers
 
     def on_numbers(self) -> "Model":

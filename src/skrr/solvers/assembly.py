@@ -26,11 +26,12 @@ class Fit:
     actual: Floats  # the targets of some rows, ...
     left_out: Floats  # ... and what the model would have predicted without them
     noise: Floats | None = None  # their noise level, as a factor on the intervals
+    direct: bool = False  # it was fitted to the rows themselves, and not to a dense model
 
     def with_model(self, model: Model) -> "Fit":
-        """Put a better model in the chosen one's place."""
+        """Put a model that has learned from more rows in the chosen one's place."""
         path = [model if each is self.model else each for each in self.path]
-        return replace(self, model=model, path=path)
+        return replace(self, model=model, path=path, direct=True)
 
     def map(self, change: Callable[[Model], Model]) -> "Fit":
         path = [change(each) for each in self.path]

@@ -49,8 +49,8 @@ class _Classes:
 
 
 def fit_classification(
-    examples: Examples,
     labels: Floats,
+    examples: Examples,
     max_centers: int | None,
     rng: np.random.Generator,
     proceed: Callable[[float], bool],
@@ -102,9 +102,10 @@ def _lesson(
     first = plans[0]
     if len(plans) == 1 and first.recipe.looseness and first.recipe.start is None:
         plans = [first, replace(first, recipe=replace(first.recipe, looseness=_TIGHT))]
-    _, plan, committee = min(
-        (_teach(plan, indicators) for plan in plans), key=lambda rival: rival[0]
-    )
+    # With fewer columns more rows merge, so losses are compared as if on the same number.
+    count = max(len(plan.dense_rows()) for plan in plans)
+    rivals = (_teach(plan, indicators, count) for plan in plans)
+    _, plan, committee = min(rivals, key=lambda rival: rival[0])
     sample, dense = plan.sample, committee.dense
     if not plan.imitates(dense):
         dense = dense.revived(_LEAST_SCALE)
@@ -124,16 +125,13 @@ def _lesson(
     return goal, dense, shift * (not sample.inputs_recur), sample.members
 
 
-def _teach(plan: Plan, indicators: Targets) -> tuple[float, Plan, Committee]:
+def _teach(plan: Plan, indicators: Targets, count: int) -> tuple[float, Plan, Committee]:
     """Return a plan's committee, after its total loss with what tuning may have won by luck."""
     sample = plan.dense_rows()
     dense = fit_dense(plan.columns, sample, plan.recipe)
     committee = form_committee(dense, sample, indicators, plan.crossed)
-    return (
-        committee.loss * len(sample) + _PARAMETER_PRICE * dense.parts[0].freedom + plan.price,
-        plan,
-        committee,
-    )
+    luck = _PARAMETER_PRICE * dense.parts[0].freedom + plan.price
+    return committee.loss * count + luck, plan, committee
 
 
 def _assemble(

@@ -65,7 +65,9 @@ def form_committee(
     blend, loss = _find_blend(np.array(members)[:, known], wanted, offset)
     logits = _blended(blend, np.array(members), offset)
     left_out = sample.to_given(logits) if crossed is None else logits
-    return Committee(dense, indicators, logistics, blend, offset, left_out, loss / wanted.sum())
+    return Committee(
+        dense, indicators, logistics, blend, offset, left_out, float(loss / wanted.sum())
+    )
 
 
 def _from_indicators(standardised: Floats, indicators: Targets) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skrr.model.arrays import Array, Floats
-from skrr.rows import Block, Rows, beside, namespace
+from skrr.rows.blocks import Block, Rows, beside, namespace
 from skrr.solvers.exponential import bounded_exp
 from skrr.solvers.moving import Basis
 

@@ -18,7 +18,7 @@ class Examples:
     groups: Indices | None = None  # rows with the same number are not independent
     n_sources: int = 0  # how many of the user's columns those of X were made from
 
-    def take(self, rows: Indices) -> "Examples":
+    def take(self, rows: Indices | slice) -> "Examples":
         groups = None if self.groups is None else self.groups[rows]
         return replace(
             self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows], groups=groups

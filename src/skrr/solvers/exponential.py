@@ -4,14 +4,14 @@ import numpy as np
 
 from skrr.model.arrays import Array
 from skrr.model.kernels import largest_exponent
-from skrr.rows import namespace
+from skrr.rows.blocks import namespace
 
 
-def bounded_exp(exponent: Array) -> Array:
+def bounded_exp(exponent: Array, overwrite: bool = False) -> Array:
     """Return exp(exponent), held clear of both subnormal numbers and overflow."""
     xp = namespace(exponent)
     limit = largest_exponent(4 if exponent.dtype == xp.float32 else 8)
-    if isinstance(exponent, np.ndarray):  # one temporary the fewer
-        bounded = exponent.clip(-limit, limit)
+    if isinstance(exponent, np.ndarray):  # the standard has no way to work in place
+        bounded = exponent.clip(-limit, limit, out=exponent if overwrite else None)
         return np.exp(bounded, out=bounded)
     return xp.exp(xp.clip(exponent, -limit, limit))

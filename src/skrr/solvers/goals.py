@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import entr
 
 from skrr.model.arrays import Floats, Indices
-from skrr.rows import MemoryRows, Rows
+from skrr.rows.memory import MemoryRows
 from skrr.solvers.dense import DenseModel
 from skrr.solvers.groups import assign_folds
 from skrr.solvers.losses import Loss, SquaredLoss
@@ -29,7 +29,7 @@ _SINGLE_PRECISION_ERROR = 1e-3
 # The same for classes. A share of log loss shows more in the predictions than one of squared error.
 _IMITATED_SHARE, _NEGLIGIBLE_LOG_LOSS = 0.5, 0.03
 _IMITATED_CLASS_PENALTY, _HELD_OUT_CLASS_PENALTY = 0.004, 0.05
-_MOST_MADE, _CHECKING_POINTS, _MOST_HELD_OUT = 1000, 500, 5000
+_MOST_MADE, _CHECKING_POINTS, _MOST_HELD_OUT = 1000, 500, 20_000
 
 Points: TypeAlias = tuple[Floats, Floats]  # inputs and targets
 
@@ -38,9 +38,9 @@ Points: TypeAlias = tuple[Floats, Floats]  # inputs and targets
 class Goal:
     """Lifted rows to fit and to check, and a loss whose errors are in units of `unit`."""
 
-    rows: Rows
-    check: Rows
-    all_rows: Rows  # for the last fit, when checking is over
+    rows: MemoryRows
+    check: MemoryRows
+    all_rows: MemoryRows  # for the last fit, when checking is over
     loss: Loss
     unit: Floats  # for each target, a loss that matters
     unseen_error: Floats  # for each target, the loss that `check` cannot show
@@ -117,26 +117,33 @@ def hold_out(dense: DenseModel, sample: Sample, rng: np.random.Generator) -> Mat
     )
 
 
-def fit_values(material: Material, targets: Floats, unit: Floats, unseen_error: Floats) -> Goal:
-    """Aim for a small squared error. `unit` is the one that a good model has anyway."""
-    unit = np.maximum(unit, _NEGLIGIBLE_ERROR)
-    penalty = (_IMITATION_PENALTY if material.imitates else _HELD_OUT_PENALTY) * float(unit.min())
+def squared_loss(error: Floats, imitates: bool) -> tuple[Floats, SquaredLoss, bool]:
+    """Given a good model's errors, return their unit, the loss, and whether floats will do."""
+    unit = np.maximum(error, _NEGLIGIBLE_ERROR)
+    penalty = (_IMITATION_PENALTY if imitates else _HELD_OUT_PENALTY) * float(unit.min())
+    return unit, SquaredLoss(penalty), bool(unit.min() > _SINGLE_PRECISION_ERROR)
+
+
+def softmax_loss(log_loss: float, n_classes: int, imitates: bool) -> SoftmaxLoss:
+    """Return the loss, given the one that a good model has."""
+    unit = max(log_loss, _NEGLIGIBLE_LOG_LOSS) * (_IMITATED_SHARE if imitates else 1)
+    penalty = _IMITATED_CLASS_PENALTY if imitates else _HELD_OUT_CLASS_PENALTY
+    return SoftmaxLoss(penalty / max(n_classes - 1, 1) ** 0.5 / unit, unit)
+
+
+def fit_values(material: Material, targets: Floats, error: Floats, unseen_error: Floats) -> Goal:
+    """Aim for a small squared error. `error` is the one that a good model has anyway."""
+    unit, loss, single = squared_loss(error, material.imitates)
     arrays = material.points, targets / np.sqrt(unit), material.weights
-    single = bool(unit.min() > _SINGLE_PRECISION_ERROR)
-    return _goal(material, arrays, single, SquaredLoss(penalty), unit, unseen_error)
+    return _goal(material, arrays, single, loss, unit, unseen_error)
 
 
 def fit_classes(material: Material, probabilities: Floats, log_loss: float) -> Goal:
     """Aim for a small cross-entropy. `log_loss` is the one that a good model has anyway."""
-    unit = max(log_loss, _NEGLIGIBLE_LOG_LOSS) * (_IMITATED_SHARE if material.imitates else 1)
-    penalty = _IMITATED_CLASS_PENALTY if material.imitates else _HELD_OUT_CLASS_PENALTY
-    penalty /= np.sqrt(probabilities.shape[1] - 1)
-    shares = probabilities * material.weights[:, None]
-    arrays = material.points, shares, np.ones(len(shares))
+    loss = softmax_loss(log_loss, probabilities.shape[1], material.imitates)
+    arrays = material.points, probabilities * material.weights[:, None], np.ones(len(probabilities))
     unseen_error = np.full(1, log_loss * material.imitates)
-    goal = _goal(
-        material, arrays, True, SoftmaxLoss(penalty / unit, unit), np.full(1, unit), unseen_error
-    )
+    goal = _goal(material, arrays, True, loss, np.full(1, loss.unit), unseen_error)
     goal = replace(goal, small_size=_SMALL_CLASSIFIER)
     if not material.imitates:
         return goal
@@ -144,7 +151,7 @@ def fit_classes(material: Material, probabilities: Floats, log_loss: float) -> G
     entropy = np.average(
         entr(probabilities[checked]).sum(axis=1), weights=material.weights[checked]
     )
-    return replace(goal, floor=float(entropy) / unit)
+    return replace(goal, floor=float(entropy) / loss.unit)
 
 
 def agree(
@@ -171,8 +178,8 @@ def _goal(
     unit: Floats,
     unseen_error: Floats,
 ) -> Goal:
-    def lifted(rows: Indices | slice) -> Rows:
-        return lift(MemoryRows(tuple(array[rows] for array in arrays)), single)
+    def lifted(rows: Indices | slice) -> MemoryRows:
+        return lift(MemoryRows.of(*(array[rows] for array in arrays)), single).kept()
 
     rows, check = lifted(material.fitted), lifted(material.checked)
     all_rows = rows if material.imitates else lifted(slice(None))

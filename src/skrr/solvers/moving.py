@@ -7,18 +7,24 @@ every exponent and one more gives every derivative.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 from scipy.optimize import minimize
 
 from skrr.model.arrays import Array, Floats, Indices
-from skrr.rows import Block, Rows, beside, namespace
+from skrr.rows.blocks import Block, Rows, beside, namespace
+from skrr.rows.memory import MemoryRows
 from skrr.solvers.exponential import bounded_exp
-from skrr.solvers.ridge import residuals, ridge_system
+from skrr.solvers.ridge import least_penalty, residuals, ridge_system
 
 _LONGEST_MOVE, _LONGEST_STRETCH = 10.0, 3.0  # in kernel widths; in log scale
 # Moving ends when a step gains less than this share of the error's unit.
 _LEAST_GAIN = 3e-5
+# Kernel values: few enough to keep between two passes; many enough for precision to cost time.
+_MOST_KEPT_VALUES, _LEAST_SINGLE_VALUES = 2 * 10**7, 10**5
+_TOLERATED = 2.0  # the factor by which single precision may raise the penalty
+AnyRows = TypeVar("AnyRows", bound=Rows)
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,12 @@ class Basis:
         return by_centers, by_scales.sum(axis=0)
 
 
+@dataclass(frozen=True)
+class Fitted:
+    basis: Basis
+    weights: Floats  # the intercept is the last row
+
+
 class Steps:
     """A basis as a function of one flat vector, in which all directions are about as stiff."""
 
@@ -80,7 +92,7 @@ class Steps:
         return np.tanh(step.reshape(self._lengths.shape) / self._limits)
 
 
-def lift(rows: Rows, single: bool) -> Rows:
+def lift(rows: AnyRows, single: bool) -> AnyRows:
     """Turn blocks of (points, targets, weights) into (lifted points, weighted targets).
 
     The last lifted column is half the log of the row's weight, so the kernel's own exponential
@@ -100,14 +112,24 @@ def lift(rows: Rows, single: bool) -> Rows:
 def design(rows: Rows, basis: Basis) -> Rows:
     """Turn lifted rows into blocks of (design, targets) for ridge regression."""
     exponents = basis.exponents()
-    return rows.map(lambda lifted, targets: _design_block(lifted, targets, exponents)[:2])
+    return rows.map(lambda lifted, targets: _design(_kernel(lifted, exponents), targets))
 
 
-def loss_and_gradient(rows: Rows, basis: Basis, penalty: float) -> tuple[float, Floats, Floats]:
-    """Return the least ridge loss, and its gradients by the centres and by the log scales."""
+def loss_and_gradient(
+    rows: Rows, basis: Basis, penalty: float, precise: bool = True
+) -> tuple[float, Floats, Floats]:
+    """Return the least ridge loss, and its gradients by the centres and by the log scales.
+
+    Unless `precise`, the normal equations are summed in the rows' own precision.
+    """
     exponents = basis.exponents()
-    blocks = rows.map(lambda lifted, targets: _design_block(lifted, targets, exponents))
-    system = ridge_system(blocks.map(lambda *block: block[:2]), penalty)
+    blocks = rows.map(lambda lifted, targets: (_kernel(lifted, exponents), targets, lifted))
+    if isinstance(blocks, MemoryRows) and len(rows) * len(basis) <= _MOST_KEPT_VALUES:
+        blocks = blocks.kept()
+    blocks = blocks.map(
+        lambda kernel, targets, lifted: (*_design(kernel, targets, precise), kernel, lifted)
+    )
+    system = ridge_system(blocks.map(lambda *block: block[:2]), penalty, precise)
     weights = system.solve()
 
     def derivatives(matrix: Array, targets: Array, kernel: Array, lifted: Array) -> Block:
@@ -118,7 +140,7 @@ def loss_and_gradient(rows: Rows, basis: Basis, penalty: float) -> tuple[float, 
             by_exponents = (lifted * pulls).T @ kernel * beside(weights.T, lifted)
         else:
             by_exponents = lifted.T @ (pulls @ beside(weights.T, lifted) * kernel)
-        return xp.sum(errors * errors), by_exponents
+        return xp.sum(errors * errors, dtype=xp.float64), by_exponents
 
     # The weights are optimal, so their own change adds nothing to the gradient.
     squares, by_exponents = blocks.sum(derivatives)
@@ -126,29 +148,64 @@ def loss_and_gradient(rows: Rows, basis: Basis, penalty: float) -> tuple[float, 
     return loss, *basis.gradients(2 * by_exponents)
 
 
-def move(rows: Rows, basis: Basis, penalty: float, passes: int) -> Basis:
-    """Return the basis after about so many passes. Errors of order 1 are taken to matter."""
+def move(rows: Rows, basis: Basis, penalty: float, passes: int, guide: Rows | None = None) -> Basis:
+    """Return the basis after about so many passes. Errors of order 1 are taken to matter.
+
+    `guide` is many more rows, of which these are a sample.
+    """
     if not len(basis):
         return basis
     steps = Steps(basis, np.ones(len(basis)))
+    precise = len(rows) * len(basis) < _LEAST_SINGLE_VALUES or _needs_double(rows, basis, penalty)
 
-    def objective(step: Floats) -> tuple[float, Floats]:
-        loss, *gradients = loss_and_gradient(rows, steps.moved(step), penalty)
-        return loss / len(rows), steps.gradient(step, *gradients) / len(rows)
+    def objective(own: Rows, step: Floats) -> tuple[float, Floats]:
+        moved = steps.moved(step)
+        try:
+            loss, *gradients = loss_and_gradient(own, moved, penalty, precise or own is guide)
+        except np.linalg.LinAlgError:  # rounding has outweighed the penalty after all
+            loss, *gradients = loss_and_gradient(own, moved, penalty)
+        return loss / len(own), steps.gradient(step, *gradients) / len(own)
 
-    return steps.moved(descend(objective, steps.size, passes, _LEAST_GAIN))
+    return steps.moved(descend(objective, rows, guide, steps.size, passes, _LEAST_GAIN))
 
 
 def descend(
-    objective: Callable[[Floats], tuple[float, Floats]], size: int, passes: int, least_gain: float
+    objective: Callable[[Rows, Floats], tuple[float, Floats]],
+    rows: Rows,
+    guide: Rows | None,
+    size: int,
+    passes: int,
+    least_gain: float,
 ) -> Floats:
-    """Minimise from the origin by L-BFGS, with about so many calls."""
+    """Minimise a mean over the rows by L-BFGS from the origin, with about so many calls.
+
+    A linear term makes up the gradient at the origin to that on the `guide`. The sample then
+    supplies only the curvature, and the minimum is near the guide's, for one look at it.
+    """
+    origin = tilt = np.zeros(size)
+    if guide is not None:
+        tilt = objective(guide, origin)[1] - objective(rows, origin)[1]
+
+    def tilted(step: Floats) -> tuple[float, Floats]:
+        value, gradient = objective(rows, step)
+        return value + float(tilt @ step), gradient + tilt
+
     options = {"maxfun": passes, "maxcor": 20, "maxls": 8, "ftol": least_gain, "gtol": 1e-7}
-    return minimize(objective, np.zeros(size), jac=True, method="L-BFGS-B", options=options).x
+    return minimize(tilted, origin, jac=True, method="L-BFGS-B", options=options).x
 
 
-def _design_block(lifted: Array, targets: Array, exponents: Floats) -> Block:
-    xp = namespace(lifted)
-    kernel = bounded_exp(lifted @ beside(exponents, lifted))
+def _kernel(lifted: Array, exponents: Floats) -> Array:
+    return bounded_exp(lifted @ beside(exponents, lifted), overwrite=True)
+
+
+def _design(kernel: Array, targets: Array, precise: bool = True) -> Block:
+    xp = namespace(kernel)
     # Neighbouring kernels are nearly parallel, so their products need double precision.
-    return xp.astype(kernel, xp.float64, copy=False), targets, kernel, lifted
+    dtype = xp.float64 if precise else kernel.dtype
+    return xp.astype(kernel, dtype, copy=False), xp.astype(targets, dtype, copy=False)
+
+
+def _needs_double(rows: Rows, basis: Basis, penalty: float) -> bool:
+    """Tell whether the penalty is too weak to outweigh the rounding of single precision."""
+    (trace,) = design(rows, basis).sum(lambda matrix, _: (namespace(matrix).sum(matrix * matrix),))
+    return least_penalty(float(trace), len(basis) + 1, precise=False) > _TOLERATED * penalty

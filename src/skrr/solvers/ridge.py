@@ -9,11 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from skrr.model.arrays import Array, Floats
-from skrr.rows import Block, Rows, beside
+from skrr.rows.blocks import Block, Rows, beside
 from skrr.solvers.linalg import cholesky, solve_factored
-
-# The least penalty, as a share of the trace, that outweighs the rounding error of the sums.
-_LEAST_PENALTY = 1e-14
 
 
 @dataclass(frozen=True)
@@ -25,22 +22,37 @@ class RidgeSystem:
     column_means: Floats
     target_means: Floats
     penalty: float
+    scatter: float  # the targets' sum of squares about their means
 
     def solve(self) -> Floats:
         """Return the weights, with the intercept as the last row."""
         weights = solve_factored(cholesky(self.hessian), self.cross)
         return np.vstack([weights, self.target_means - self.column_means @ weights])
 
+    def loss(self, solution: Floats) -> float:
+        """Return the penalised loss of what `solve` gave."""
+        return self.scatter - float(np.vdot(solution[:-1], self.cross))
 
-def ridge_system(rows: Rows, penalty: float) -> RidgeSystem:
+
+def least_penalty(trace: float, size: int, precise: bool) -> float:
+    """Return the least penalty that outweighs the rounding error of the sums."""
+    return trace * (1e-14 if precise else 2e-7 / np.sqrt(size))
+
+
+def ridge_system(rows: Rows, penalty: float, precise: bool = True) -> RidgeSystem:
     """Sum the normal equations in one pass."""
-    gram, cross = rows.sum(lambda design, targets: (design.T @ design, design.T @ targets))
+
+    def sums(design: Array, targets: Array) -> Block:
+        return design.T @ design, design.T @ targets, targets.T @ targets
+
+    gram, cross, squares = rows.sum(sums)
     column_means, target_means = gram[-1, :-1] / gram[-1, -1], cross[-1] / gram[-1, -1]
     hessian = gram[:-1, :-1] - np.outer(gram[-1, :-1], column_means)
-    penalty = max(penalty, _LEAST_PENALTY * float(gram.trace()))
+    penalty = max(penalty, least_penalty(float(gram.trace()), len(gram), precise))
     hessian.flat[:: len(hessian) + 1] += penalty
     centred_cross = cross[:-1] - np.outer(column_means, cross[-1])
-    return RidgeSystem(hessian, centred_cross, column_means, target_means, penalty)
+    scatter = float(squares.trace() - target_means @ cross[-1])
+    return RidgeSystem(hessian, centred_cross, column_means, target_means, penalty, scatter)
 
 
 def residuals(design: Array, targets: Array, weights: Floats) -> Array:

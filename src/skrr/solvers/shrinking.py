@@ -10,8 +10,8 @@ from skrr.solvers.deletion import delete_columns
 from skrr.solvers.effects import coordinate_effects
 from skrr.solvers.factors import Factoriser, by_cholesky
 from skrr.solvers.goals import Goal
-from skrr.solvers.losses import Fitted
-from skrr.solvers.moving import Basis, design
+from skrr.solvers.moving import Basis, Fitted, design
+from skrr.solvers.polishing import polish
 from skrr.solvers.ridge import ridge_system
 
 DEFAULT_MOST_CENTERS = 256
@@ -23,6 +23,7 @@ _GROWTH, _SHRINKAGE, _STEPS = 1.6, 0.78, 40
 _QUICK_SHRINKAGE, _QUICK_STEPS = 0.5, 10
 # Moving takes no more rows than it needs to pin its parameters down.
 ENOUGH_ROWS, _ROWS_PER_PARAMETER = 8192, 30
+_PATIENT_ROWS = 5000
 _LEAST_EFFECT_ROWS, _EFFECT_CELLS = 100, 10**5
 
 
@@ -75,7 +76,7 @@ def shrink(goal: Goal, most: int, proceed: Callable[[float], bool]) -> tuple[Run
 
 def refit(goal: Goal, rung: Rung) -> Rung:
     """Learn from the checking rows too. The errors stay as they were while those were unseen."""
-    model = goal.loss.fit(goal.all_rows, _enough_rows(rung.basis), rung.basis, rung, _QUICK_STEPS)
+    model = polish(goal.loss, goal.all_rows.head(enough_rows(rung.basis)), goal.all_rows, rung)
     return Rung(model.basis, model.weights, rung.errors)
 
 
@@ -89,7 +90,7 @@ def effects_of(goal: Goal, model: Fitted, n_rows: int = ENOUGH_ROWS) -> Floats:
 
 def _fit(goal: Goal, basis: Basis, near: Fitted | None, steps: int) -> Rung:
     """Move a basis, solve its weights on all rows, and measure its error."""
-    model = goal.loss.fit(goal.rows, _enough_rows(basis), basis, near, steps)
+    model = goal.loss.fit(goal.rows, enough_rows(basis), basis, near, steps)
     return Rung(model.basis, model.weights, goal.loss.errors(goal.check, model) - goal.floor)
 
 
@@ -115,10 +116,13 @@ def _worth_growing(goal: Goal, rungs: list[Rung], most: int) -> bool:
     before = rungs[-2]
     if goal.imitates:
         return last.error < 0.85 * before.error
-    return before.error > goal.limit(last.error, before.size)
+    if before.error > goal.limit(last.error, before.size):
+        return True
+    # Rough structure may show only at a much larger size, so one step without gain is forgiven.
+    return len(rungs) == 2 and len(goal.rows) >= _PATIENT_ROWS
 
 
-def _enough_rows(basis: Basis) -> int:
+def enough_rows(basis: Basis) -> int:
     return max(ENOUGH_ROWS, _ROWS_PER_PARAMETER * len(basis) * int(np.count_nonzero(basis.scales)))
 
 

@@ -6,14 +6,15 @@ Many rows are paired only within blocks, which keeps the time linear in them.
 from collections.abc import Iterator
 
 import numpy as np
+from array_api_compat import device
 
 from skrr.model.arrays import Array, Floats
-from skrr.rows import Block, MemoryRows, beside, namespace
+from skrr.rows.blocks import Block, beside, namespace
+from skrr.rows.memory import MemoryRows
 from skrr.solvers.exponential import bounded_exp
 
 _ONE_BLOCK, _BLOCK = 2500, 1024
 _PANEL = 128  # rows of a block's kernel at a time, which then stay in the processor's cache
-_OFF_DIAGONAL = 1 - np.eye(_PANEL, dtype=np.float32)
 # The kernel's exponents are scaled to this standard deviation.
 _SHARPNESS = 1.5
 
@@ -22,7 +23,7 @@ def blocks(*arrays: Floats) -> MemoryRows:
     """Return rows in blocks of nearly equal size."""
     n = len(arrays[0])
     count = 1 if n <= _ONE_BLOCK else -(-n // _BLOCK)
-    return MemoryRows(arrays, block_rows=-(-n // count))
+    return MemoryRows.of(*arrays, block_rows=-(-n // count))
 
 
 def neighbour_scores(points: Floats, probes: Floats, target: Floats) -> tuple[Floats, float]:
@@ -87,9 +88,12 @@ def gaussian_sums(points: Floats, probes: Floats, target: Floats) -> tuple[float
 
 def _panels(left: Array, right: Array) -> Iterator[tuple[slice, Array]]:
     """Yield some rows at a time of exp(left right'), with a diagonal of zeros."""
-    for start in range(0, left.shape[0], _PANEL):
-        rows = slice(start, min(start + _PANEL, left.shape[0]))
-        kernel = bounded_exp(left[rows, :] @ right.T)
+    xp, count = namespace(left), left.shape[0]
+    step = _PANEL if xp is np else count  # a GPU wants few and large products
+    off_diagonal = 1 - xp.eye(min(step, count), dtype=left.dtype, device=device(left))
+    for start in range(0, count, step):
+        rows = slice(start, min(start + step, count))
+        kernel = bounded_exp(left[rows, :] @ right.T, overwrite=True)
         size = kernel.shape[0]
-        kernel[:, rows] *= beside(_OFF_DIAGONAL[:size, :size], kernel)
+        kernel[:, rows] *= off_diagonal[:size, :size]
         yield rows, kernel

@@ -1,0 +1,104 @@
+"""A table that is read from its files for each pass: here, or by the workers of a cluster."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from skrr.cli.columns import Roles, read_targets, read_weights, with_targets
+from skrr.files.matching import match
+from skrr.files.sampling import Drawn, draw_rows, merge
+from skrr.files.sources import Source
+from skrr.files.tables import Table
+from skrr.model.record import Model
+from skrr.rows.blocks import Block, Rows
+from skrr.rows.sampling import sample_size, share_out
+from skrr.rows.streamed import StreamedRows
+
+_PATIENCE = 20  # seconds, for a scheduler to answer and to have a worker
+
+
+@dataclass(frozen=True)
+class FileTable:
+    """The estimators' `LargeTable`."""
+
+    source: Source
+    on_cluster: bool
+    roles: Roles
+    sample: Table
+    count: int
+    labelled: bool
+
+    def converter(self, model: Model, code: Callable[..., Block]) -> Callable[[Table], Block]:
+        # The files are those that were fitted, whose names are right even if they are numbers.
+        model = replace(
+            model, numbered_width=len(self.sample.names) if self.sample.numbered else None
+        )
+        return partial(_convert, model, self.roles, self.labelled, code)
+
+    def rows(self, prepare: Callable[[Any], Block], device: str) -> Rows:
+        if not self.on_cluster:
+            return StreamedRows(self.source.batches, prepare, self.count)
+        from skrr.rows.cluster import ClusterRows
+
+        source = self.source.settled(self.sample)
+        return ClusterRows(source.parts(), source.batches, prepare, self.count, device)
+
+
+def draw_sample(source: Source, on_cluster: bool, target: str, seed: int) -> Drawn:
+    rng = np.random.default_rng(seed)
+    if not on_cluster:
+        return draw_rows(source.batches(), target, rng)
+    import dask
+
+    from skrr.rows.cluster import each_part
+
+    def count(part: Any) -> int:
+        return sum(map(len, source.batches(part)))
+
+    def draw(part: Any, size: int, seed: int) -> Drawn:
+        return draw_rows(source.batches(part), target, np.random.default_rng(seed), size)
+
+    first = next(source.batches())
+    first.find(target)
+    source = source.settled(first)
+    parts = source.parts()
+    sizes = share_out(
+        list(dask.compute(*each_part(count, parts))), sample_size(len(first.names)), rng
+    )
+    drawn = merge(
+        dask.compute(*each_part(draw, parts, sizes, rng.integers(2**63, size=len(parts)).tolist()))
+    )
+    # Each worker has had its own copy of what is known about the way that values are written.
+    drawn.pieces = [replace(piece, conventions=first.conventions) for piece in drawn.pieces]
+    return drawn
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[None]:
+    """Send Dask's work to the scheduler at this address, if there is one."""
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            "--scheduler needs Dask, which skrr's extra [dask] installs"
+        ) from error
+    with Client(address, timeout=_PATIENCE) as client:
+        client.wait_for_workers(1, timeout=_PATIENCE)
+        yield
+
+
+def _convert(
+    model: Model, roles: Roles, labelled: bool, code: Callable[..., Block], table: Table
+) -> Block:
+    targets = [table.find(name) for name in roles.targets]
+    table = with_targets(table, targets, labelled)[0]
+    weights = None if roles.weight is None else read_weights(table, table.find(roles.weight))
+    matched, X = match(model, table, model.needed())
+    return matched.source_values(X), *code(read_targets(table, targets, labelled), weights)

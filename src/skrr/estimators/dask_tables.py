@@ -1,0 +1,140 @@
+"""Dask's arrays and data frames, to fit on and to predict for."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+
+from skrr.estimators.large import Coder, is_dask
+from skrr.model.inputs import as_table
+from skrr.model.record import Model
+from skrr.rows.blocks import Block, Rows
+from skrr.rows.cluster import ClusterRows, each_part
+from skrr.rows.sampling import draw, first_of_each, sample_size, share_out
+
+_Batch = tuple[Any, ...]  # X, y, weights and groups; the last two may be None
+_BATCH_ROWS = 2**15
+
+
+class DaskTable:
+    """Counts the partitions' rows and draws a sample, each in one pass."""
+
+    def __init__(self, given: _Batch, classes: bool, rng: np.random.Generator) -> None:
+        X = _by_rows(given[0])
+        if X.ndim != 2 or given[1] is None:
+            raise ValueError("a Dask fit needs a two-dimensional X, and y")
+        parts = _partitions(X)
+        known = getattr(X, "chunks", [[np.nan]])[0]
+        self._counts = list(
+            dask.compute(*each_part(len, parts)) if np.isnan(known).any() else known
+        )
+        beside = [self._aligned(other) for other in given[1:]]
+        self._parts = list(zip(parts, *beside, strict=True))
+        shares = share_out(
+            self._counts, sample_size(len(X.columns) if hasattr(X, "columns") else X.shape[1]), rng
+        )
+        self.is_sampled = sum(shares) < sum(self._counts)
+        seeds = rng.integers(2**63, size=len(shares)).tolist()
+        found = dask.compute(
+            *each_part(partial(_draw, classes=classes), self._parts, shares, seeds)
+        )
+        sample, firsts = (_join(each) for each in zip(*found, strict=True))
+        if classes:
+            absent = first_of_each(_labels(firsts[1]), _labels(sample[1]))
+            sample = _join([sample, _take(firsts, absent)])
+        self.sample = sample
+
+    def converter(self, model: Model, code: Coder) -> Callable[[_Batch], Block]:
+        return lambda batch: (model.source_values(batch[0]), *code(batch[1], batch[2]))
+
+    def rows(self, prepare: Callable[[Any], Block], device: str) -> Rows:
+        return ClusterRows(self._parts, _batches, prepare, int(sum(self._counts)), device)
+
+    def _aligned(self, other: Any) -> list[Any]:
+        """Return the partitions of what comes with X, cut at the same rows."""
+        if other is None or np.isscalar(other):
+            return [other] * len(self._counts)
+        other = (
+            _by_rows(other)
+            if is_dask(other)
+            else da.from_array(as_table(np.asarray(other)), chunks=-1)
+        )
+        if not isinstance(other, da.Array) or np.isnan(other.shape[0]):
+            if other.npartitions == len(self._counts):
+                return _partitions(other)
+            other = (
+                other.to_dask_array(lengths=True)
+                if hasattr(other, "to_dask_array")
+                else other.compute_chunk_sizes()
+            )
+        if other.shape[0] != sum(self._counts):
+            raise ValueError(
+                f"X has {sum(self._counts)} rows, but what comes with it has {other.shape[0]}"
+            )
+        return _partitions(other.rechunk({0: tuple(self._counts)}))
+
+
+def lazily(predict: Callable[[Any], Any], X: Any) -> Any:
+    """Return a Dask array of the predictions for each partition, without computing any."""
+    if hasattr(X, "map_partitions"):
+        return X.map_partitions(predict, meta=predict(X._meta))
+    X = _by_rows(X)
+    empty = predict(np.empty((0, *X.shape[1:]), X.dtype))
+    axes = dict(zip("kl", empty.shape[1:], strict=False))
+    return da.blockwise(
+        predict, "i" + "".join(axes), X, "ij", new_axes=axes, concatenate=True, meta=empty
+    )
+
+
+def _by_rows(collection: Any) -> Any:
+    is_matrix = isinstance(collection, da.Array) and collection.ndim == 2
+    return collection.rechunk({1: -1}) if is_matrix else collection
+
+
+def _partitions(collection: Any) -> list[Any]:
+    delayed = collection.to_delayed()
+    return list(delayed.ravel() if isinstance(delayed, np.ndarray) else delayed)
+
+
+def _check(batch: _Batch) -> None:
+    if any(np.ndim(each) and len(each) != len(batch[0]) for each in batch):
+        raise ValueError("y, sample_weight and groups must be partitioned at the same rows as X")
+
+
+def _take(batch: _Batch, rows: Any) -> _Batch:
+    indexed: list[Any] = [getattr(each, "iloc", each) for each in batch]
+    return tuple(
+        at[rows] if np.ndim(each) else each for each, at in zip(batch, indexed, strict=True)
+    )
+
+
+def _batches(part: _Batch) -> list[_Batch]:
+    return [_take(part, slice(at, at + _BATCH_ROWS)) for at in range(0, len(part[0]), _BATCH_ROWS)]
+
+
+def _labels(y: Any) -> Any:
+    labels = np.asarray(y).ravel()
+    return labels.astype(str) if labels.dtype == object else labels
+
+
+def _draw(part: _Batch, size: int, seed: int, classes: bool) -> tuple[_Batch, _Batch]:
+    """Return a sample of a partition, and a row of each of its classes."""
+    _check(part)
+    firsts = first_of_each(_labels(part[1])) if classes else np.arange(0)
+    return _take(part, draw(len(part[0]), size, seed)), _take(part, firsts)
+
+
+def _join(batches: Any) -> _Batch:
+    return tuple(_concatenate(pieces) for pieces in zip(*batches, strict=True))
+
+
+def _concatenate(pieces: tuple[Any, ...]) -> Any:
+    if not hasattr(pieces[0], "iloc"):
+        return np.concatenate(pieces) if np.ndim(pieces[0]) else pieces[0]
+    # This one keeps a column categorical when the partitions list different categories.
+    from dask.dataframe.dispatch import concat
+
+    return concat(list(pieces), ignore_index=True)

@@ -1,0 +1,50 @@
+"""Tables that are too large to search on, and so are sampled and then streamed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from skrr.model.arrays import Floats
+from skrr.model.record import Model
+from skrr.rows.blocks import Block, Rows
+from skrr.rows.streamed import StreamedRows
+from skrr.solvers.examples import Examples
+
+# Turns a batch's targets and weights, as the user gave them, into what a solver takes.
+Coder = Callable[[Any, Any], tuple[Floats, Floats]]
+_BATCH_CELLS = 2**19
+
+
+class LargeTable(Protocol):
+    """All the rows of a table, of which the estimator is given a sample."""
+
+    @property
+    def sample(self) -> Any:
+        """That sample, as one more batch."""
+
+    def converter(self, model: Model, code: Coder) -> Callable[[Any], Block]:
+        """Return a function from a batch to the model's source columns, targets and weights."""
+
+    def rows(self, prepare: Callable[[Any], Block], device: str) -> Rows:
+        """Return the rows whose blocks `prepare` makes of the batches."""
+
+
+@dataclass(frozen=True)
+class MemoryTable:
+    whole: Examples
+    sample: Examples
+
+    def converter(self, model: Model, code: Coder) -> Callable[[Examples], Block]:
+        return lambda batch: (batch.X[:, model.encoding.source], batch.y, batch.weights)
+
+    def rows(self, prepare: Callable[[Any], Block], device: str) -> Rows:
+        count, width = self.whole.X.shape
+        step = int(np.clip(_BATCH_CELLS // width, 1000, 2**15)) * (1 if device == "cpu" else 8)
+        batches = [self.whole.take(slice(start, start + step)) for start in range(0, count, step)]
+        return StreamedRows(lambda: batches, prepare, count)
+
+
+def is_dask(collection: Any) -> bool:
+    return hasattr(collection, "__dask_graph__")
