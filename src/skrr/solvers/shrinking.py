@@ -22,8 +22,8 @@ _GROWTH, _SHRINKAGE, _STEPS = 1.6, 0.78, 40
 # Sizes below the chosen one serve only to complete the path.
 _QUICK_SHRINKAGE, _QUICK_STEPS = 0.5, 10
 # Moving takes no more rows than it needs to pin its parameters down.
-ENOUGH_ROWS, _ROWS_PER_PARAMETER = 8192, 30
-_PATIENT_ROWS = 5000
+ENOUGH_ROWS, _ROWS_PER_PARAMETER, _MOST_MOVING_ROWS = 8192, 30, 49_152
+_PATIENT_ROWS, _MOST_EXTENSIONS, _WORTHWHILE_SHARE = 5000, 5, 0.015
 _LEAST_EFFECT_ROWS, _EFFECT_CELLS = 100, 10**5
 
 
@@ -53,6 +53,13 @@ def shrink(goal: Goal, most: int, proceed: Callable[[float], bool]) -> tuple[Run
         size = min(most, int(np.ceil(_GROWTH * len(basis))))
         added = replace(basis, centers=np.vstack([basis.centers, goal.candidates(2 * size)]))
         rungs.append(_fit(goal, _delete(goal, added, rungs[-1], size), rungs[-1], _STEPS))
+
+    # Where the budget binds, only longer moving can still lower the error.
+    for _ in range(_MOST_EXTENSIONS if rungs[-1].size == most and not goal.imitates else 0):
+        before = rungs[-1]
+        rungs.append(_fit(goal, before.basis, before, _STEPS))
+        if rungs[-1].error > (1 - _WORTHWHILE_SHARE) * before.error:
+            break
 
     current = top = _choose(goal, rungs)
     while current.size and proceed(1 - 0.4 * current.size / top.size):
@@ -123,7 +130,8 @@ def _worth_growing(goal: Goal, rungs: list[Rung], most: int) -> bool:
 
 
 def enough_rows(basis: Basis) -> int:
-    return max(ENOUGH_ROWS, _ROWS_PER_PARAMETER * len(basis) * int(np.count_nonzero(basis.scales)))
+    parameters = len(basis) * np.count_nonzero(basis.scales)
+    return int(np.clip(_ROWS_PER_PARAMETER * parameters, ENOUGH_ROWS, _MOST_MOVING_ROWS))
 
 
 def _factoriser(goal: Goal, basis: Basis, near: Fitted | None) -> tuple[Factoriser, int]:
