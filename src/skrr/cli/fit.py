@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from skrr.cli.columns import Problem, Roles, pose
 from skrr.cli.large import FileTable, draw_sample
@@ -27,6 +28,7 @@ def fit_source(source: Source, roles: Roles, on_cluster: bool, **parameters: Any
     drawn = draw_sample(source, on_cluster, roles.targets[0], parameters["random_state"])
     table = drawn.table(roles.targets[0])
     problem = pose(table, roles)
+    pa.default_memory_pool().release_unused()  # what the batches took, before the search needs more
 
     # scikit-learn takes a second to import, which a mistake in the table need not wait for.
     from skrr import SparseKernelClassifier, SparseKernelRidge

@@ -147,16 +147,18 @@ def check_rows(estimator: Any, X: Any) -> Any:
     if not hasattr(estimator, "model_"):
         check_is_fitted(estimator)
     model: Model = estimator.model_
-    if is_dask(X):
-        return X  # each partition is checked by the model
     if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub":
         # scikit-learn's checks take many times as long as one row's prediction.
         usual = X.size and X.shape[1] == model.n_columns
         if usual and not hasattr(estimator, "feature_names_in_"):
             return X
+    names = column_names(X)
+    # The model itself checks each partition of a Dask collection.
+    if is_dask(X) or (names is not None and names == model.column_names and len(X)):
+        return X
     X = match_labels(estimator, X, model.column_names)
     # X is left as it is, for the model converts one block at a time.
-    is_frame = column_names(X) is not None
+    is_frame = names is not None
     if not is_frame and not sparse.issparse(X):
         X = as_table(X)
     options = {"skip_check_array": is_frame, "ensure_all_finite": False, "dtype": None}

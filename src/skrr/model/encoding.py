@@ -8,6 +8,7 @@ import numpy as np
 from skrr.model.arrays import Floats, Indices
 
 NUMBER_FIELDS = ("low", "high", "origin", "bend", "scale", "missing")
+_PLAIN_SCALE = 1000.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,22 +47,23 @@ class Encoding:
     def empty(cls) -> "Encoding":
         return cls.of_numbers(np.empty(0, dtype=np.intp), *np.empty((4, 0)))
 
-    def encode(self, values: Floats) -> Floats:
-        """Encode rows that hold the `source` columns, in that order."""
+    def encode(self, values: Floats, finite: bool = False) -> Floats:
+        """Encode rows that hold the `source` columns, in that order, and may be known `finite`."""
         points = np.maximum(values, self.low)
         np.minimum(points, self.high, out=points)
         points -= self.origin
-        bent = self._bent
-        if bent is True:
-            np.log1p(np.multiply(points, self.bend, out=points), out=points)
-        elif bent is not False:
+        if self._is_plainly_bent:
+            points *= self.bend
+            points += 1
+            np.log(points, out=points)
+        elif len(bent := np.flatnonzero(self.bend)):
             points[:, bent] = np.log1p(points[:, bent] * self.bend[bent])
         points *= self.scale
         for index, table in self.tabled:
             codes, last = values[:, index], len(table) - 1
             listed = (codes >= 0) & (codes < last) & (codes == np.floor(codes))
             points[:, index] = table[np.where(listed, codes, last).astype(np.intp)]
-        if (gaps := np.isnan(values)).any():
+        if not finite and (gaps := np.isnan(values)).any():
             np.copyto(points, self.missing, where=gaps)
         return points
 
@@ -84,6 +86,9 @@ class Encoding:
         return [(index, table) for index, table in enumerate(self.tables) if table is not None]
 
     @cached_property
-    def _bent(self) -> bool | Indices:
-        bent = np.flatnonzero(self.bend)
-        return bent if 0 < len(bent) < len(self.bend) else bool(len(bent))
+    def _is_plainly_bent(self) -> bool:
+        """Whether log(1 + z), which is much faster than log1p, is exact enough throughout."""
+        tabled = [table is not None for table in self.tables]
+        return bool(
+            np.all((self.bend != 0) & (np.abs(self.scale) < _PLAIN_SCALE) | np.array(tabled, bool))
+        )

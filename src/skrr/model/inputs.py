@@ -1,7 +1,8 @@
 """Checks on the arrays and frames that users pass in. Errors name the column and the row."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,10 @@ _CHUNK_CELLS = 2**18
 
 def column_names(table: Any) -> tuple[str, ...] | None:
     """Return the names of a data frame's columns, or None for anything else."""
-    if not hasattr(table, "columns"):
+    if not hasattr(type(table), "columns"):
         return None
-    return tuple(str(name) for name in getattr(table, "column_names", table.columns))
+    names = table.column_names if hasattr(type(table), "column_names") else table.columns
+    return tuple(map(str, names.tolist() if hasattr(names, "tolist") else names))
 
 
 def locate_columns(wanted: Sequence[str], present: Sequence[str]) -> list[int]:
@@ -98,9 +100,9 @@ def column_of(table: Any, position: int) -> Any:
     return table.to_series(position) if hasattr(table, "to_series") else table.column(position)
 
 
-def column_values(column: Any, rows: slice = slice(None)) -> Any:
+def column_values(column: Any, rows: slice | None = None) -> Any:
     """Return some rows of a column as a NumPy array."""
-    part = column.iloc[rows] if hasattr(column, "iloc") else column[rows]
+    part = column if rows is None else getattr(column, "iloc", column)[rows]
     if hasattr(getattr(part, "type", None), "index_type"):  # Arrow's categories
         part = part.cast(part.type.value_type)
     return np.asarray(part)
@@ -108,44 +110,59 @@ def column_values(column: Any, rows: slice = slice(None)) -> Any:
 
 def as_table(X: Any) -> Any:
     """Return a frame as it is, and anything else as an array whose numbers stay numbers."""
-    if hasattr(X, "columns"):
+    if type(X) is np.ndarray or hasattr(type(X), "columns"):
         return X
     table = np.asarray(X)
     return table if table.dtype.kind not in "US" or table is X else np.array(X, dtype=object)
 
 
-def numeric_blocks(
+def number_reader(
     table: Any,
     positions: Indices,
     source: Indices,
-    labels: Sequence[object],
+    labels: Callable[[Indices], Sequence[object]],
     schema: Schema,
     step: int,
-) -> Iterator[tuple[slice, Floats]]:
-    """Yield some columns as float64, `step` rows at a time.
+) -> Callable[[int], Floats]:
+    """Return a function that gives `step` rows of some columns as float64, from a row on.
 
-    They are at `positions` in this table, and were at `source` in the training table.
+    The columns are at `positions` in this table, and were at `source` in the training table.
     """
-    plain = isinstance(table, np.ndarray) and table.dtype.kind in "fiub"
-    plain = plain and not schema.categories and not schema.dates
-    columns = {} if plain else {at: column_of(table, at) for at in set(positions.tolist())}
-    # Each slice of a frame has a fixed cost, so several steps' rows are taken at once.
-    stride = step if plain else step * max(1, _CHUNK_CELLS // step // max(len(positions), 1))
-    for first in range(0, len(table), stride):
-        rows = slice(first, first + stride)
-        if plain:
-            values = table[rows].T[positions].astype(np.float64, copy=False).T
-        else:
-            values = np.empty((min(stride, len(table) - first), len(positions)), order="F")
-            done: dict[int, int] = {}
-            for index, (at, own) in enumerate(
-                zip(positions.tolist(), source.tolist(), strict=True)
-            ):
-                if done.setdefault(at, index) < index:
-                    values[:, index] = values[:, done[at]]
-                else:
-                    column = column_values(columns[at], rows)
-                    values[:, index] = schema.to_numbers(column, own, labels[index], first)
-        refuse_infinite(values, labels, first)
-        for start in range(0, len(values), step):
-            yield slice(first + start, first + start + step), values[start : start + step]
+    is_array = isinstance(table, np.ndarray)
+    if is_array and table.dtype.kind in "fiub" and not (schema.categories or schema.dates):
+        return lambda start: (
+            table[start : start + step].T[positions].astype(np.float64, copy=False).T
+        )
+
+    owns, names = source.tolist(), labels(source)
+    columns = _distinct_columns(table, positions.tolist())
+    # Each slice of a frame has a fixed cost, so several steps' rows are converted at once.
+    stride = step * max(1, _CHUNK_CELLS // step // max(len(columns), 1))
+
+    @lru_cache(maxsize=1)
+    def chunk(first: int) -> list[Floats]:
+        rows = slice(first, first + stride) if len(table) > stride else None
+        found: dict[int, Floats] = {}
+        for at, own, name in zip(positions.tolist(), owns, names, strict=True):
+            if at not in found:
+                found[at] = schema.to_numbers(column_values(columns[at], rows), own, name, first)
+        return [found[at] for at in positions.tolist()]
+
+    def read(start: int) -> Floats:
+        offset = start % stride
+        values = np.empty((len(owns), min(step, len(table) - start)))
+        for row, column in zip(values, chunk(start - offset), strict=True):
+            row[:] = column[offset : offset + step]
+        return values.T
+
+    return read
+
+
+def _distinct_columns(table: Any, positions: list[int]) -> dict[int, Any]:
+    if hasattr(table, "iloc") and len(table) * table.shape[1] <= _CHUNK_CELLS:
+        # One array of all its numbers is much quicker to get from pandas than each column.
+        if all(
+            isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in table.dtypes.tolist()
+        ):
+            table = table.to_numpy(np.float64)
+    return {at: column_of(table, at) for at in set(positions)}

@@ -2,19 +2,35 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from skrr.model.arrays import Floats
 
+_FEW_ROWS = 200  # below which the cost of a call counts for more than that of the arithmetic
+
 
 def squared_distances(rows: Floats, centers: Floats) -> Floats:
     """Return |row - center|^2 for every pair, by one matrix product."""
-    left = np.column_stack([rows, (rows * rows).sum(axis=1), np.ones(len(rows), rows.dtype)])
-    right = np.column_stack(
-        [-2 * centers, np.ones(len(centers), centers.dtype), (centers * centers).sum(axis=1)]
-    )
-    return left @ right.T
+    return _lifted_rows(rows).T @ _lifted_centers(centers)
+
+
+def _lifted_rows(rows: Floats) -> Floats:
+    """Return the coordinates, the squared length and 1, with a column for each row."""
+    lifted = np.empty((rows.shape[1] + 2, len(rows)), rows.dtype)
+    lifted[:-2] = rows.T
+    if len(rows) < _FEW_ROWS:
+        np.vecdot(rows, rows, out=lifted[-2])
+    else:
+        np.einsum("ij,ij->j", lifted[:-2], lifted[:-2], out=lifted[-2])
+    lifted[-1] = 1
+    return lifted
+
+
+def _lifted_centers(centers: Floats) -> Floats:
+    ones = np.ones((1, len(centers)), centers.dtype)
+    return np.concatenate([-2 * centers.T, ones, np.vecdot(centers, centers)[None]])
 
 
 def largest_exponent(itemsize: int) -> float:
@@ -28,9 +44,13 @@ def largest_exponent(itemsize: int) -> float:
 
 def gaussian(rows: Floats, centers: Floats) -> Floats:
     """Return exp(-|row - center|^2) for every pair."""
-    values = squared_distances(rows, centers)
-    np.clip(values, 0, largest_exponent(values.itemsize), out=values)
-    return np.exp(np.negative(values, out=values), out=values)
+    return _gaussian_of(-_lifted_centers(centers), rows)
+
+
+def _gaussian_of(exponents: Floats, rows: Floats) -> Floats:
+    values = _lifted_rows(rows).T @ exponents
+    values.clip(-largest_exponent(values.itemsize), 0, out=values)
+    return np.exp(values, out=values)
 
 
 def _distances(rows: Floats, centers: Floats, power: int) -> Floats:
@@ -116,6 +136,12 @@ class Kernel:
     @property
     def is_named(self) -> bool:
         return isinstance(self.form, str) and self.form in NAMED_KERNELS
+
+    def against(self, centers: Floats) -> Callable[[Floats], Floats]:
+        """Return the kernel as a function of the rows, with the centres' share of the work done."""
+        if self.form == "gaussian":
+            return partial(_gaussian_of, -_lifted_centers(centers))
+        return partial(self, centers=centers)
 
     def __call__(self, rows: Floats, centers: Floats) -> Floats:
         """Return the kernel's value for every row and centre."""

@@ -1,14 +1,15 @@
 """The one form that every fitted model takes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from skrr.model.arrays import Floats, Indices
 from skrr.model.encoding import Encoding
-from skrr.model.inputs import as_table, column_names, locate_columns, numeric_blocks
+from skrr.model.inputs import as_table, column_names, locate_columns, number_reader, refuse_infinite
 from skrr.model.kernels import Kernel
 from skrr.model.schema import Schema
 from skrr.model.spread import Spread
@@ -73,44 +74,34 @@ class Model:
         An array has the training table's columns, in its order. A frame is matched by name, if
         the model was fitted on one, and needs only the columns in `used_columns`.
         """
-        count, blocks = self._blocks(X, self.encoding.source)
         if self.classes is not None:
-            labels = np.empty(count, self.classes.dtype)
-            for rows, values in blocks:
-                labels[rows] = self.classes[self.probabilities(self.outputs(values)).argmax(axis=1)]
-            return labels
-        predictions = np.empty((count, len(self.intercept)))
-        for rows, values in blocks:
-            predictions[rows] = self.outputs(values)
+            return self._by_blocks(self._classify, X, self.encoding.source)
+        predictions = self._by_blocks(self.outputs, X, self.encoding.source)
         return predictions[:, 0] if self.flat_output else predictions
 
     def predict_proba(self, X: Any) -> Floats:
         """Return each row's probability of each of `classes`."""
         self._require_classes()
-        count, blocks = self._blocks(X, self.encoding.source)
-        probabilities = np.empty((count, len(self.classes)))
-        for rows, values in blocks:
-            probabilities[rows] = self.probabilities(self.outputs(values))
-        return probabilities
+        return self._by_blocks(
+            lambda *block: self.probabilities(self.outputs(*block)), X, self.encoding.source
+        )
 
     def decision_function(self, X: Any) -> Floats:
         """Return each class's logit; for two classes, the log odds of the second."""
         self._require_classes()
-        count, blocks = self._blocks(X, self.encoding.source)
-        logits = np.empty((count, len(self.intercept)))
-        for rows, values in blocks:
-            logits[rows] = self.outputs(values)
+        logits = self._by_blocks(self.outputs, X, self.encoding.source)
         return logits[:, 0] if len(self.classes) == 2 else logits
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
         """Return the lower and upper bound of each prediction, on a last axis of length 2."""
         spread, width = self.require_spread(), len(self.encoding.source)
         multipliers = spread.multipliers(coverage)
-        count, blocks = self._blocks(X, np.concatenate([self.encoding.source, spread.source]))
-        bounds = np.empty((count, len(self.intercept), 2))
-        for rows, values in blocks:
-            predictions = self.outputs(values[:, :width])
-            bounds[rows] = spread.bounds(values[:, width:], predictions, *multipliers)
+
+        def of_block(values: Floats, finite: bool) -> Floats:
+            predictions = self.outputs(values[:, :width], finite)
+            return spread.bounds(values[:, width:], predictions, *multipliers)
+
+        bounds = self._by_blocks(of_block, X, np.concatenate([self.encoding.source, spread.source]))
         return bounds[:, 0] if self.flat_output else bounds
 
     def as_numbers(self, X: Any) -> Floats:
@@ -127,11 +118,7 @@ class Model:
     def source_values(self, X: Any, source: Indices | None = None) -> Floats:
         """Return some columns as numbers; by default, those that `outputs` takes."""
         source = self.encoding.source if source is None else source
-        count, blocks = self._blocks(X, source)
-        numbers = np.empty((count, len(source)), order="F")
-        for rows, values in blocks:
-            numbers[rows] = values
-        return numbers
+        return self._by_blocks(lambda values, finite: values, X, source)
 
     def on_numbers(self) -> "Model":
         """Return the same model for arrays such as `as_numbers` gives."""
@@ -142,9 +129,9 @@ class Model:
         extra = self.require_spread().source if intervals else self.encoding.source
         return np.union1d(self.encoding.source, extra)
 
-    def outputs(self, values: Floats) -> Floats:
+    def outputs(self, values: Floats, finite: bool = False) -> Floats:
         """Evaluate a block of rows that hold the encoding's `source` columns."""
-        outputs = self.kernel(self.encoding.encode(values), self.centers) @ self.weights
+        outputs = self._kernel(self.encoding.encode(values, finite)) @ self.weights
         outputs += self.intercept
         return np.minimum(np.maximum(outputs, self.output_low), self.output_high)
 
@@ -180,18 +167,38 @@ class Model:
         names = self.column_names
         return source.tolist() if names is None else [names[position] for position in source]
 
-    def _blocks(self, X: Any, source: Indices) -> tuple[int, Iterator[tuple[slice, Floats]]]:
-        """Return the number of rows, and their `source` columns a block at a time."""
-        names, labels = column_names(X), self.labels(source)
+    @cached_property
+    def _kernel(self) -> Callable[[Floats], Floats]:
+        return self.kernel.against(self.centers)
+
+    def _classify(self, values: Floats, finite: bool) -> Any:
+        return self.classes[self.probabilities(self.outputs(values, finite)).argmax(axis=1)]
+
+    def _by_blocks(self, function: Callable[[Floats, bool], Any], X: Any, source: Indices) -> Any:
+        """Apply a function to X's `source` columns and whether those are finite, in blocks."""
         table, positions = as_table(X), source
-        if names is not None and self.column_names is not None:
-            positions = np.array(locate_columns(labels, names), dtype=np.intp)
+        if self.column_names is not None and (names := column_names(X)) is not None:
+            positions = np.array(locate_columns(self.labels(source), names), dtype=np.intp)
         elif len(table.shape) != 2 or table.shape[1] != self.n_columns:
             raise ValueError(
                 f"X has shape {table.shape}, but the model needs rows of {self.n_columns} columns"
             )
-        step = max(64, _BLOCK_VALUES // max(self.n_centers, len(source), len(self.intercept)))
-        return len(table), numeric_blocks(table, positions, source, labels, self.schema, step)
+
+        def apply(values: Floats, first: int) -> Any:
+            if not (finite := np.count_nonzero(np.isfinite(values)) == values.size):
+                refuse_infinite(values, self.labels(source), first)
+            return function(values, finite)
+
+        step = max(64, _BLOCK_VALUES // (len(self.centers) + len(source) + len(self.intercept)))
+        read = number_reader(table, positions, source, self.labels, self.schema, step)
+        first = apply(read(0), 0)
+        if len(table) <= step:
+            return first
+        results = np.empty((len(table), *first.shape[1:]), first.dtype)
+        results[:step] = first
+        for start in range(step, len(table), step):
+            results[start : start + step] = apply(read(start), start)
+        return results
 
     def __repr__(self) -> str:
         used = len(self.used_columns)

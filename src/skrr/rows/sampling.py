@@ -6,7 +6,7 @@ import numpy as np
 
 from skrr.model.arrays import Indices
 
-MOST_ROWS, _MOST_CELLS, _LEAST_ROWS = 200_000, 5 * 10**6, 5000
+MOST_ROWS, _MOST_CELLS, _LEAST_ROWS = 100_000, 5 * 10**6, 5000
 _MOST_LABELS = 1000
 
 
