@@ -96,8 +96,18 @@ def test_one_positive_in_a_hundred(rows):
     found = assert_consistent(classify(X[:rows], y[:rows]), X[rows:])[:, 1]
     assert found.mean() == pytest.approx(0.01, rel=0.35)
     assert log_loss(y[rows:], found) < 0.45 * log_loss(y[rows:], np.full(5000, 0.01))
-    balanced = classify(X[:rows], y[:rows], class_weight="balanced")
+    balanced = classify(X[:rows], y[:rows], class_weight="balanced", max_centers=8)
     assert balanced.predict(X[rows:])[y[rows:]].mean() > 0.75
+
+
+def test_classes_too_rare_to_be_among_the_tuning_rows():
+    X, y, _ = make_classes(6000)
+    model = classify(X, np.append(y[:-3], [7, 8, 9]), max_centers=8)
+    assert model.score(X_NEW, Y_NEW) > np.mean(TRUE.argmax(axis=1) == Y_NEW) - 0.02
+    X = np.random.default_rng(0).uniform(-2, 2, (120_000, 4))
+    y = np.hypot(X[:, 0] - 1, X[:, 1]) < 0.08
+    model = classify(X[:20_000], y[:20_000], max_centers=8)
+    assert log_loss(y, model.predict_proba(X)) < 0.4 * log_loss(y, np.full(len(y), y.mean()))
 
 
 def test_class_weights_are_row_weights():

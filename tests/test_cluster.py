@@ -3,6 +3,7 @@
 import os
 import signal
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -27,7 +28,9 @@ def client():
         "host": "127.0.0.1",
         "dashboard_address": None,
     }
+    # An idle worker may otherwise take over a partition, which would count as rows sent.
     with (
+        dask.config.set({"distributed.scheduler.work-stealing": False}),
         LocalCluster(**options, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as cluster,
         Client(cluster) as client,
     ):

@@ -1,3 +1,4 @@
+import contextlib
 import gzip
 import json
 import os
@@ -5,6 +6,7 @@ import pickle
 import stat
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -71,6 +73,10 @@ def test_every_truncation_and_changed_byte_is_noticed(path):
     changed = [whole[:i] + bytes([whole[i] ^ 1]) + whole[i + 1 :] for i in range(10, len(whole))]
     for content in [whole[:size] for size in range(len(whole)) if size != 1] + changed:
         path.write_bytes(content)
+        # A changed byte can spell the very same text, by another copy of a repeated string.
+        with contextlib.suppress(OSError, EOFError, zlib.error):
+            if content and gzip.decompress(content) == gzip.decompress(whole):
+                continue
         with pytest.raises(skrr.ModelFileError, match="damaged"):
             skrr.load(path)
 

@@ -53,7 +53,8 @@ def read_spreadsheet(
         if sheet is not None and sheet not in book.sheet_names:
             raise ValueError(f"there is no sheet {sheet!r}, only {book.sheet_names}")
         sheets = {
-            own: book.get_sheet_by_name(own) for own in ([sheet] if sheet else book.sheet_names)
+            own: book.get_sheet_by_name(own, load_merged_cells=False)
+            for own in ([sheet] if sheet else book.sheet_names)
         }
         filled = [own for own, cells in sheets.items() if cells.height]
         if len(filled) > 1:

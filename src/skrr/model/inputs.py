@@ -159,10 +159,10 @@ def number_reader(
 
 
 def _distinct_columns(table: Any, positions: list[int]) -> dict[int, Any]:
-    if hasattr(table, "iloc") and len(table) * table.shape[1] <= _CHUNK_CELLS:
-        # One array of all its numbers is much quicker to get from pandas than each column.
-        if all(
-            isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in table.dtypes.tolist()
-        ):
-            table = table.to_numpy(np.float64)
+    is_small = hasattr(table, "iloc") and len(table) * table.shape[1] <= _CHUNK_CELLS
+    # One array of all its numbers is much quicker to get from pandas than each column.
+    if is_small and all(
+        isinstance(own, np.dtype) and own.kind == "f" for own in table.dtypes.tolist()
+    ):
+        table = table.to_numpy()
     return {at: column_of(table, at) for at in set(positions)}

@@ -122,7 +122,7 @@ def _lesson(
     shift[:, classes.live] = softmax(committee.left_out, axis=1) - taught.to_given(answers)
     shift[np.isnan(shift).any(axis=1)] = np.nan
     goal = fit_classes(material, answers, committee.loss)
-    return goal, dense, shift * (not sample.inputs_recur), sample.members
+    return goal, dense, shift, sample.members
 
 
 def _teach(plan: Plan, indicators: Targets, count: int) -> tuple[float, Plan, Committee]:

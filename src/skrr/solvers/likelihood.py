@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import get_blas_funcs
 
-from skrr.model.arrays import Floats
+from skrr.model.arrays import Floats, Indices
 from skrr.model.kernels import gaussian
 from skrr.solvers.columns import Columns
 from skrr.solvers.linalg import cholesky, inverse_triangle, solve_factored, solve_lower
@@ -74,9 +74,11 @@ class Likelihood:
         self._targets = (roots * sample.targets).astype(dtype)
         self.dual = solve_factored(self.factor, self._targets)
 
-        self._replicated = sample.replicates * sample.replicate_noise / self.noise
+        telling = _telling(sample)
+        self._targets, self._dual = self._targets[:, telling], self.dual[:, telling]
+        self._replicated = sample.replicates * sample.replicate_noise[telling] / self.noise
         self._count = len(sample) + sample.replicates
-        squares = (self._targets * self.dual).sum(axis=0, dtype=np.float64) + self._replicated
+        squares = (self._targets * self._dual).sum(axis=0, dtype=np.float64) + self._replicated
         self._amplitudes = np.maximum(squares, 1e-30) / self._count
         log_determinant = 2 * np.log(self.factor.diagonal()).sum(dtype=np.float64)
         log_determinant += sample.replicates * parameters[-1]
@@ -115,7 +117,7 @@ class Likelihood:
 
     def _pull(self) -> Floats:
         """Return the lower triangle of twice the gradient by the covariance matrix."""
-        scaled = self.dual / np.sqrt(self._amplitudes).astype(self.dual.dtype)
+        scaled = self._dual / np.sqrt(self._amplitudes).astype(self.dual.dtype)
         syrk = get_blas_funcs("syrk", (scaled,))
         return syrk(-1, scaled, beta=scaled.shape[1], c=self.inverse, lower=1)
 
@@ -140,7 +142,7 @@ class Likelihood:
     def _curvature_root(self, u: Floats, v: Floats) -> Floats:
         roots = []
         for target, amplitude in enumerate(self._amplitudes[:_CURVATURE_TARGETS]):
-            changes = self._changes(u, v, self.dual[:, [target]])
+            changes = self._changes(u, v, self._dual[:, [target]])
             whitened = solve_lower(self.factor, np.hstack([changes, self._targets[:, [target]]]))
             replicates_row = np.zeros(whitened.shape[1])
             replicates_row[-2:] = np.sqrt(self._replicated[target])
@@ -161,4 +163,12 @@ def noise_only_value(sample: Sample) -> float:
     """Return the negative log likelihood of the model in which the targets are pure noise."""
     count = len(sample) + sample.replicates
     squares = sample.weights @ sample.targets**2 + sample.replicates * sample.replicate_noise
-    return float(count * np.log(np.maximum(squares, 1e-30) / count).sum() / 2)
+    return float(count * np.log(np.maximum(squares[_telling(sample)], 1e-30) / count).sum() / 2)
+
+
+def _telling(sample: Sample) -> Indices | slice:
+    """Return the targets that vary in these rows. One that does not would call for no noise."""
+    if sample.targets.shape[1] == 1:
+        return slice(None)
+    varying = np.flatnonzero(np.ptp(sample.targets, axis=0))
+    return varying if len(varying) else slice(None)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skrr.model.arrays import Floats
+from skrr.solvers.class_rows import promote_rare_classes, unmerged
 from skrr.solvers.columns import Columns
 from skrr.solvers.dense import DenseModel, fit_dense
 from skrr.solvers.estimate import cross_validate
@@ -54,7 +55,12 @@ def make_plans(
     unit = columns.to_unit(examples.X)
 
     def merged(kept: Floats) -> Sample:
-        return merge_repeats(unit[:, kept], examples.y, examples.weights, rng, examples.groups)
+        sample = merge_repeats(unit[:, kept], examples.y, examples.weights, rng, examples.groups)
+        if classes and sample.inputs_recur:
+            sample = unmerged(sample, examples.y, examples.weights, rng)
+        return (
+            promote_rare_classes(sample, rng) if classes and len(sample) > _DENSE_ROWS else sample
+        )
 
     def plan(shortlist: Shortlist, crossed: Floats | None = None) -> Plan:
         kept = shortlist.kept

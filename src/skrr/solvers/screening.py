@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skrr.model.arrays import Floats, Indices
+from skrr.solvers.class_rows import labels_of
 from skrr.solvers.columns import Columns
 from skrr.solvers.gains import residual_gains
 from skrr.solvers.likelihood import Likelihood
@@ -85,11 +86,7 @@ def screen(columns: Columns, sample: Sample, classes: bool, recipe: Recipe) -> S
 
 def _rank(sample: Sample, classes: bool) -> Ranked:
     """Rank a sample. Each of several quantities adds its own features to the target."""
-    targets = sample.targets
-    if classes:
-        labels = targets.argmax(axis=1) if targets.shape[1] > 1 else targets[:, 0] > 0
-        return rank_table(sample.unit, np.unique(labels, return_inverse=True)[1], True)
-    return rank_table(sample.unit, targets, False)
+    return rank_table(sample.unit, labels_of(sample) if classes else sample.targets, classes)
 
 
 def _beyond_chance(width: int) -> float:
