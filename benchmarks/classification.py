@@ -22,6 +22,7 @@ SETS = [
     *("banana", "ripley", "pima", "german", "ionosphere"),
     *("waveform", "spambase", "magic", "satimage", "letter"),
 ]
+NAMES = {"error": "Error", "loss": "Log loss", "centers": "Centres", "seconds": "Fit time"}
 LARGE_SETS = ["satimage", "magic", "letter"]
 # SVC's time is quadratic in the rows, so its grid is searched on this many.
 SEARCHED_ROWS = 6000
@@ -93,53 +94,64 @@ def measure(fit, X, y, X_test, y_test):
     }
 
 
-def run(folder, names, methods, seeds, max_rows):
-    """Return the mean of each figure, with a row for each set and a column for each method."""
+def run(folder, names, splits_by_method, max_rows):
     records = []
     for name in names:
         X, y = read_classes(folder, name)
-        for seed in seeds:
-            data = split(X, y, seed, max_rows)
-            records += [{"set": name, "by": by, **measure(METHODS[by], *data)} for by in methods]
+        for by, splits in splits_by_method.items():
+            for seed in range(splits):
+                figures = measure(METHODS[by], *split(X, y, seed, max_rows))
+                records.append({"set": name, "seed": seed, "by": by, **figures})
         print(name, "done", file=sys.stderr, flush=True)
-    means = pd.DataFrame(records).groupby(["set", "by"], sort=False).mean()
+    results = pd.DataFrame(records)
+    means = results.groupby(["set", "by"], sort=False).mean()
     cell = "{error:.1%} / {loss:.3f} / {centers:.0f} / {seconds:.2f} s".format
     print_table(
-        [{"Set": name} | {by: cell(**means.loc[name, by]) for by in methods} for name in names]
+        [
+            {"Set": name} | {by: cell(**means.loc[name, by]) for by in splits_by_method}
+            for name in names
+        ]
     )
-    return means.unstack()
+    return results
 
 
-def targets(means):
+def targets(results):
+    def paired(figure, peer):
+        """Each set's means, on the splits that both ran."""
+        both = results.pivot(index=["set", "seed"], columns="by", values=figure)[["skrr", peer]]
+        return both.dropna().groupby("set").mean()
+
     def ratio(figure, peer):
-        return means[figure, "skrr"].mean() / means[figure, peer].mean()
+        ours, theirs = paired(figure, peer).mean()
+        return ours / theirs
 
     def typical_ratio(figure, peer):
+        means = paired(figure, peer)
         # A model with no centres counts as having one.
-        ours = means[figure, "skrr"].clip(lower=1 if figure == "centers" else 0)
-        return geometric_mean(ours / means[figure, peer])
+        return geometric_mean(means["skrr"].clip(lower=int(figure == "centers")) / means[peer])
 
     limits = [("error", "SVC", 1), ("loss", "SVC", 1), ("centers", "SVC", 0.067)]
     limits += [("error", "RVC", 1), ("centers", "RVC", 1), ("seconds", "RVC", 0.2)]
     return [
-        target_row(f"{figure.capitalize()} against {peer}", ratio(figure, peer), limit)
+        target_row(f"{NAMES[figure]} against {peer}", ratio(figure, peer), limit)
         | {"Geometric mean of ratios": f"{typical_ratio(figure, peer):.3f}"}
         for figure, peer, limit in limits
-        if (figure, peer) in means
+        if peer in set(results["by"])
     ]
 
 
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, file_okay=False))
 @click.option("--splits", default=3, show_default=True)
+@click.option("--rvc-splits", default=1, show_default=True, help="Each takes ten minutes.")
 @click.option("--full", is_flag=True, help="All rows of the three large sets, beside SVC alone.")
-def main(folder, splits, full):
+def main(folder, splits, rvc_splits, full):
     with threadpool_limits(1):
         if full:
-            means = run(folder, LARGE_SETS, ["skrr", "SVC"], range(splits), None)
+            results = run(folder, LARGE_SETS, {"skrr": splits, "SVC": splits}, None)
         else:
-            means = run(folder, SETS, list(METHODS), range(splits), 1000)
-    print_table(targets(means))
+            results = run(folder, SETS, {"skrr": splits, "SVC": splits, "RVC": rvc_splits}, 1000)
+    print_table(targets(results))
 
 
 if __name__ == "__main__":

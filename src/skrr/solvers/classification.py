@@ -99,9 +99,12 @@ def _lesson(
     rng: np.random.Generator,
 ) -> tuple[Goal, DenseModel, Floats, Indices] | None:
     """Return a goal, its space, and the given rows' shifts and members; None if all is noise."""
-    first = plans[0]
-    if len(plans) == 1 and first.recipe.looseness and first.recipe.start is None:
-        plans = [first, replace(first, recipe=replace(first.recipe, looseness=_TIGHT))]
+    # Unless screening was cross-validated as it is, scales of their own get a rival.
+    plans = plans + [
+        replace(plan, recipe=Recipe(_TIGHT if plan.recipe.start is None else 0, separate=False))
+        for plan in plans
+        if plan.recipe.looseness and plan.crossed is None
+    ]
     # With fewer columns more rows merge, so losses are compared as if on the same number.
     count = max(len(plan.dense_rows()) for plan in plans)
     rivals = (_teach(plan, indicators, count) for plan in plans)
