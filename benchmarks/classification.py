@@ -9,7 +9,7 @@ import click
 import numpy as np
 import pandas as pd
 from fastrvm import RVC
-from protocol import geometric_mean, print_table, target_row
+from protocol import divide, geometric_mean, print_table, target_row
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
@@ -37,11 +37,7 @@ def read_classes(folder, name, kind="classification"):
 
 def split(X, y, seed, max_rows=1000):
     """An 80/20 split, standardised by its training rows."""
-    order = np.random.default_rng(seed).permutation(len(y))
-    cut = int(0.8 * len(y))
-    train, test = order[:cut][:max_rows], order[cut:]
-    spread = X[train].std(axis=0)
-    X = (X - X[train].mean(axis=0)) / np.where(spread > 1e-12, spread, 1)
+    train, test, X = divide(X, seed, max_rows)
     return X[train], y[train], X[test], y[test]
 
 

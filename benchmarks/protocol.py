@@ -39,13 +39,17 @@ def read_set(folder, name):
     return values[:, :-1], values[:, -1]
 
 
-def split(X, y, seed, max_rows=1000):
-    """An 80/20 split, standardised by its training rows."""
-    order = np.random.default_rng(seed).permutation(len(y))
-    cut = int(0.8 * len(y))
+def divide(X, seed, max_rows):
+    """The training and test rows of an 80/20 split, and X standardised by the former."""
+    order = np.random.default_rng(seed).permutation(len(X))
+    cut = int(0.8 * len(X))
     train, test = order[:cut][:max_rows], order[cut:]
     spread = X[train].std(axis=0)
-    X = (X - X[train].mean(axis=0)) / np.where(spread > 1e-12, spread, 1)
+    return train, test, (X - X[train].mean(axis=0)) / np.where(spread > 1e-12, spread, 1)
+
+
+def split(X, y, seed, max_rows=1000):
+    train, test, X = divide(X, seed, max_rows)
     y = (y - y[train].mean()) / y[train].std()
     return Split(X[train], y[train], X[test], y[test])
 

@@ -43,6 +43,11 @@ def test_an_effect_that_shows_only_on_many_rows():
     assert 30 in fit(X, y + 0.1 * X[:, 30]).model_.used_columns
 
 
+def test_copies_of_a_column_are_dropped():
+    X, y = make_table(400)
+    assert len(fit(np.tile(X[:, :3], 30), y).model_.used_columns) == 3
+
+
 def test_many_columns_that_each_matter_a_little_are_kept():
     X = np.random.default_rng(0).normal(size=(1400, 100))
     y = X.sum(axis=1) / 10 + 0.1 * np.random.default_rng(1).normal(size=1400)

@@ -23,6 +23,7 @@ _TRUSTED_ROWS, _TRUSTED_ROWS_PER_COLUMN = 300, 4
 _WORTHWHILE_SHARE, _COLUMNS_PER_ROW = 0.1, 5
 # All columns are a rival only if, on a few rows, they have this share of a shortlist's evidence.
 _HOPEFUL_SHARE = 0.25
+_LARGEST_SQUARE = 9.0
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,8 @@ def make_plans(
     if hope + 3 > _HOPEFUL_SHARE * few.evidence * len(rough) / min(len(whole), FINE_ROWS):
         evidence = hope if len(rough) == len(whole) else tune(columns, whole, alike).evidence
         shortlists.append(Shortlist(np.arange(len(columns)), alike, evidence))
-    shortlists.sort(key=lambda shortlist: -shortlist.evidence)
+    # Between near equals, such as one column and a hundred copies of it, the shorter list wins.
+    shortlists.sort(key=lambda each: 2 * np.log(len(each.kept)) - each.evidence)
     return [plan(shortlist) for shortlist in shortlists if shortlist.evidence > 0]
 
 
@@ -114,8 +116,8 @@ def _cross_validated_choice(
         return np.stack(predictions, axis=1)
 
     crossed = cross_validate(sample, predict)
-    errors = np.nansum(
-        sample.weights[:, None, None] * (crossed - sample.targets[:, None]) ** 2, (0, 2)
-    )
+    # No list can predict an outlier or a class's only row, so such a row must not decide.
+    squares = np.minimum((crossed - sample.targets[:, None]) ** 2, _LARGEST_SQUARE)
+    errors = np.nansum(sample.weights[:, None, None] * squares, axis=(0, 2))
     choice = int(np.argmin(errors * [1, 1, 1 + _WORTHWHILE_SHARE]))
     return choice, crossed[:, choice]
