@@ -203,6 +203,7 @@ def test_a_folder_is_one_table(tmp_path):
         (ARFF.replace("2.25,", ""), "line 10"),
         ("1 1:2\n0 1:3 oops\n", "row 2: .*LIBSVM"),
         ("1 1:2 999999999:1\n", "limits are 200,000 columns"),
+        pytest.param("1," * 200_000 + "1\n", "200,001 columns, and the limit", id="too wide"),
         (CLEAN + "1,x,2,3\n", "row 5 has 4 fields"),
         ("Title\n" + CLEAN + "\n1,2\n", "row 7 has 2 fields"),
         (CLEAN.replace("35", '"35'), "row 3 opens a quote"),

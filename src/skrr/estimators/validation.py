@@ -21,7 +21,7 @@ from skrr.model.inputs import (
     take_columns,
 )
 from skrr.model.record import Model
-from skrr.model.schema import Schema
+from skrr.model.schema import MOST_COLUMNS, Schema
 from skrr.solvers.examples import Examples
 from skrr.solvers.expansion import Expansion, expand
 
@@ -29,7 +29,6 @@ from skrr.solvers.expansion import Expansion, expand
 NUMBERS = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
 _LARGEST_VALUE = 1e300
 _LEAST_GROUPS = 3
-MOST_COLUMNS = 200_000
 
 
 @dataclass(frozen=True)

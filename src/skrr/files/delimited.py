@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from skrr.files.layout import Layout, find_layout, split_lines
-from skrr.files.tables import Table
+from skrr.files.tables import Table, limit_width
 from skrr.model.arrays import Indices
 
 CHUNK = 2**23  # characters
@@ -45,6 +45,7 @@ def read_delimited(
 ) -> Iterator[Table]:
     text = _next_chunk(stream)
     layout = find_layout(text, header, delimiter)
+    limit_width(len(layout.names))
     text, before = text[layout.data_start :], layout.rows_before
     while text:
         columns, rows, count = _read_chunk(text, layout, before)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from skrr.files import dates, numbers
 from skrr.model.arrays import Floats, Indices
 from skrr.model.inputs import suggestion
-from skrr.model.schema import MISSING_WORDS, are_numbers
+from skrr.model.schema import MISSING_WORDS, MOST_COLUMNS, are_numbers
 
 _TICKS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _LABEL_NAMES = ("label", "target")  # by which LIBSVM's first column goes too
@@ -199,6 +199,11 @@ class Table:
 
     def _label(self, position: int) -> str:
         return f"{self.files[0]}, column {self.names[position]!r}"
+
+
+def limit_width(width: int) -> None:
+    if width > MOST_COLUMNS:
+        raise ValueError(f"it has {width:,} columns, and the limit is {MOST_COLUMNS:,}")
 
 
 def concatenate(tables: list[Table]) -> Table:

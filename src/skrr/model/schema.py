@@ -16,6 +16,7 @@ import numpy as np
 from skrr.model.arrays import Floats
 
 UNLISTED = -1.0
+MOST_COLUMNS = 200_000
 # Text that stands for a missing value, in any letter case. The second set does only among numbers.
 MISSING_WORDS = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"])
 MISSING_NUMBERS = MISSING_WORDS | {"-", "--", ".", "none"}
