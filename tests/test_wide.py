@@ -43,6 +43,14 @@ def test_an_effect_that_shows_only_on_many_rows():
     assert 30 in fit(X, y + 0.1 * X[:, 30]).model_.used_columns
 
 
+def test_a_signal_too_faint_for_the_tuning_rows_is_found_on_many():
+    X = make_table(30_000, 30)[0]
+    y = 0.1 * X[:, 7] + np.random.default_rng(1).normal(size=30_000)
+    assert rmse(fit(X, y, max_centers=4).predict(X), 0.1 * X[:, 7]) < 0.025
+    found = classify(X, y > 0, max_centers=4).predict_proba(X)[:, 1]
+    assert np.corrcoef(found, X[:, 7])[0, 1] > 0.9
+
+
 def test_copies_of_a_column_are_dropped():
     X, y = make_table(400)
     assert len(fit(np.tile(X[:, :3], 30), y).model_.used_columns) == 3

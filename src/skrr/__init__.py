@@ -15,13 +15,8 @@ if TYPE_CHECKING:
     from skrr.exports.onnx_file import register_converters, to_onnx
     from skrr.files.model_file import ModelFileError, load, save
     from skrr.model.record import Model
-    from skrr.reports.displays import (
-        EffectDisplay,
-        ImportanceDisplay,
-        IntervalDisplay,
-        LeftOutDisplay,
-        PathDisplay,
-    )
+    from skrr.reports.accuracy import IntervalDisplay, LeftOutDisplay, PathDisplay
+    from skrr.reports.columns import EffectDisplay, ImportanceDisplay
     from skrr.reports.page import report
     from skrr.solvers.scatter import Separability
     from skrr.solvers.subsets import DeletionPath, backward_deletion
@@ -58,13 +53,13 @@ _HOMES = {
     "AmbiguousTargetWarning": "skrr.estimators.labels",
     "BackwardDeletionRidge": "skrr.estimators.deletion_ridge",
     "DeletionPath": "skrr.solvers.subsets",
-    "EffectDisplay": "skrr.reports.displays",
-    "ImportanceDisplay": "skrr.reports.displays",
-    "IntervalDisplay": "skrr.reports.displays",
-    "LeftOutDisplay": "skrr.reports.displays",
+    "EffectDisplay": "skrr.reports.columns",
+    "ImportanceDisplay": "skrr.reports.columns",
+    "IntervalDisplay": "skrr.reports.accuracy",
+    "LeftOutDisplay": "skrr.reports.accuracy",
     "Model": "skrr.model.record",
     "ModelFileError": "skrr.files.model_file",
-    "PathDisplay": "skrr.reports.displays",
+    "PathDisplay": "skrr.reports.accuracy",
     "Separability": "skrr.solvers.scatter",
     "SeparabilitySelector": "skrr.estimators.selector",
     "SparseKernelClassifier": "skrr.estimators.classifier",

@@ -14,7 +14,8 @@ from matplotlib.figure import Figure
 from skrr.files.atomic import replacing
 from skrr.files.summary import by_importance, facts, listed, printable
 from skrr.model.record import Model, model_of
-from skrr.reports import displays
+from skrr.reports.accuracy import IntervalDisplay, LeftOutDisplay, PathDisplay
+from skrr.reports.columns import EffectDisplay, ImportanceDisplay
 
 _MOST_EFFECTS, _MOST_TARGETS = 8, 4
 # Text stays text, which the browser can draw in any script.
@@ -76,10 +77,10 @@ def report(
 
 def _overview(estimator: Any, model: Model, X: Any, y: Any) -> Iterator[_Plot]:
     if hasattr(estimator, "path_"):
-        yield "Size against error", partial(displays.PathDisplay.from_estimator, estimator)
+        yield "Size against error", partial(PathDisplay.from_estimator, estimator)
     if y is not None or hasattr(estimator, "left_out_"):
-        unseen = partial(displays.LeftOutDisplay.from_estimator, estimator, X, y)
-        intervals = partial(displays.IntervalDisplay.from_estimator, estimator, X, y)
+        unseen = partial(LeftOutDisplay.from_estimator, estimator, X, y)
+        intervals = partial(IntervalDisplay.from_estimator, estimator, X, y)
         if model.classes is not None:
             yield "Confusion", unseen
             yield "Calibration", partial(unseen, kind="calibration")
@@ -88,7 +89,7 @@ def _overview(estimator: Any, model: Model, X: Any, y: Any) -> Iterator[_Plot]:
             if model.spread is not None:
                 yield f"Intervals{suffix}", partial(intervals, target=target)
     if model.importances is not None and model.n_centers:
-        yield "Column importances", partial(displays.ImportanceDisplay.from_estimator, estimator)
+        yield "Column importances", partial(ImportanceDisplay.from_estimator, estimator)
 
 
 def _effects(estimator: Any, model: Model, X: Any) -> Iterator[_Plot]:
@@ -97,7 +98,7 @@ def _effects(estimator: Any, model: Model, X: Any) -> Iterator[_Plot]:
             caption = printable(column) if isinstance(column, str) else f"Column {column}"
             yield (
                 caption + suffix,
-                partial(displays.EffectDisplay.from_estimator, estimator, column, X, target=target),
+                partial(EffectDisplay.from_estimator, estimator, column, X, target=target),
             )
 
 

@@ -77,12 +77,8 @@ def fit_classification(
         lesson = _lesson(plans, described, classes, constant, rng) if plans else None
         if lesson is not None:
             goal, dense, shift, members = lesson
-            chosen, rungs = shrink(
-                goal,
-                max_centers
-                or int(np.clip(members.max() // _ROWS_PER_CENTER, *_DEFAULT_MOST_CENTERS)),
-                proceed,
-            )
+            default = int(np.clip(members.max() // _ROWS_PER_CENTER, *_DEFAULT_MOST_CENTERS))
+            chosen, rungs = shrink(goal, max_centers or default, proceed)
             if chosen.size:
                 left_out = leave_out(examples, shift, members, chosen.size, rng)
                 return _assemble(constant, chosen, rungs, goal, dense, classes, left_out)

@@ -8,10 +8,11 @@ from skrr.model.arrays import Floats, Indices
 from skrr.solvers.columns import Columns
 from skrr.solvers.groups import solve_within_groups
 from skrr.solvers.likelihood import kernel_product
+from skrr.solvers.prior import Prior
 from skrr.solvers.sample import Sample
 from skrr.solvers.tuning import FINE_ROWS, Recipe, evaluate, tune
 
-_MOST_PARTS = 8
+_MOST_PARTS, _TELLING_EVIDENCE = 8, 10.0
 _PLAIN_GROUP_EFFECT = 1.1
 
 
@@ -44,8 +45,12 @@ class DenseModel:
     sample: Sample  # as it was fitted: less the offset, and with outlying rows weighted down
 
     def revived(self, share: float) -> "DenseModel":
-        """Raise the smallest scales to a share of the typical one, for more rows to judge anew."""
+        """Return scales for many more rows to start from, none under a share of the typical one."""
         scales = np.maximum(self.scales, share * np.sqrt(np.mean(self.scales**2)))
+        if max(part.evidence for part in self.parts) < _TELLING_EVIDENCE:
+            scales = np.exp(
+                Prior(self.columns).mean[: len(scales)]
+            )  # these rows have shown nothing
         return replace(self, scales=scales, points=self.points * (scales / self.scales))
 
     def encode(self, unit: Floats) -> Floats:

@@ -69,6 +69,7 @@ def _follow(
         goal, shift = fit_values(material, answers, unit, error), targets.rescale(shift)
         shift[np.isnan(shift).any(axis=1)] = np.nan
     else:
+        dense = dense.revived(0.0)
         material = hold_out(dense, sample, rng)
         unit = dense.sample.mean_square(dense.left_out) + sample.scatter
         goal = fit_values(material, sample.targets, unit, sample.scatter)

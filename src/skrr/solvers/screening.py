@@ -71,7 +71,7 @@ def screen(columns: Columns, sample: Sample, classes: bool, recipe: Recipe) -> S
         if tuned is None or found[1].evidence > tuned.evidence:
             kept, tuned = found
     prices = [_price(len(columns), held) for held in range(len(kept))]
-    fit, parameters = tuned.likelihood, tuned.likelihood.parameters
+    fit, parameters, missed = tuned.likelihood, tuned.likelihood.parameters, kept[:0]
     if len(scored) > _SEARCHED_ROWS:
         # Some effects show only on many rows.
         rest = scored.take(slice(FINE_ROWS, None))
@@ -80,6 +80,8 @@ def screen(columns: Columns, sample: Sample, classes: bool, recipe: Recipe) -> S
         missed = _worth_adding(columns, rest, points, rest.targets - fit.predict(points), others)
         kept, parameters = _add(columns, kept, parameters, missed)
     evidence, price = tuned.evidence - sum(prices), sum(prices[len(certain) :])
+    if len(missed) or (len(scored) > _SEARCHED_ROWS and len(certain)):
+        evidence = max(evidence, 1.0)  # many rows have shown what the tuning rows could not
     few = Shortlist(kept, replace(recipe, start=parameters), evidence, price)
     return Screen(few, by_own_effect)
 
