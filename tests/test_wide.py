@@ -6,6 +6,12 @@ import pytest
 from numpy.testing import assert_array_equal
 from tables import classify, fit, fresh_error, make_table, rmse, signal
 
+from skrr.estimators.validation import generator
+from skrr.solvers.columns import find_columns
+from skrr.solvers.examples import Examples
+from skrr.solvers.plans import make_plans
+from skrr.solvers.tuning import Recipe
+
 
 @pytest.mark.parametrize("shape", [(400, 30), (400, 500), (200, 300), (2500, 60)])
 def test_useless_columns_are_dropped_at_no_cost_in_error(shape):
@@ -49,6 +55,18 @@ def test_a_signal_too_faint_for_the_tuning_rows_is_found_on_many():
     assert rmse(fit(X, y, max_centers=4).predict(X), 0.1 * X[:, 7]) < 0.025
     found = classify(X, y > 0, max_centers=4).predict_proba(X)[:, 1]
     assert np.corrcoef(found, X[:, 7])[0, 1] > 0.9
+
+
+def test_classes_where_only_some_rows_are_cross_validated():
+    X, y = make_table(290, 100)
+    X_new, y_new = make_table(1000, 100, seed=999)
+    columns = find_columns(X)
+    (plan,) = make_plans(
+        columns, Examples(X, y[:, None], np.ones(290)), False, Recipe(), generator(0)
+    )
+    rows = np.argsort(~np.isnan(plan.crossed[:, 0]), kind="stable")  # those in no fold come first
+    assert np.isnan(plan.crossed[rows[0], 0])
+    assert classify(X[rows], y[rows] > 0).score(X_new, y_new > 0) > 0.85
 
 
 def test_copies_of_a_column_are_dropped():

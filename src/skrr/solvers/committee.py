@@ -72,7 +72,7 @@ def form_committee(
 
 def _from_indicators(standardised: Floats, indicators: Targets) -> Floats:
     shares = class_shares(standardised, indicators)
-    return _INDICATOR_LOGIT * (shares - class_shares(0 * standardised[:1], indicators))
+    return _INDICATOR_LOGIT * (shares - class_shares(np.zeros_like(standardised[:1]), indicators))
 
 
 def _from_logistic(logits: Floats, offset: Floats) -> Floats:
