@@ -45,7 +45,7 @@ def measure(client, estimator, parts):
     spans = [
         span for task in stream.data for span in task["startstops"] if span["action"] == "compute"
     ]
-    passes = sum(str(task["key"]).startswith("_call") for task in stream.data) / parts
+    passes = sum(str(task["key"]).startswith("skrr") for task in stream.data) / parts
     return {
         "Task": "classification" if classes else "regression",
         "Rows": f"{len(X):,}",

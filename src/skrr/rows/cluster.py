@@ -46,10 +46,7 @@ class ClusterRows:
 
 
 def each_part(function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
-    """Return the delayed results of a function, which is sent to the cluster only once."""
-    shared = dask.delayed(function, traverse=False, name=f"skrr-{uuid4().hex}")
-    return [dask.delayed(_call)(shared, *own) for own in zip(*arguments, strict=True)]
-
-
-def _call(function: Callable[..., Any], *arguments: Any) -> Any:
-    return function(*arguments)
+    """Return the delayed result of a function for each part."""
+    # Each task carries the function. Were it a dependency, its worker would draw the rows to it.
+    task = dask.delayed(function, name="skrr", traverse=False)
+    return [task(*own, dask_key_name=f"skrr-{uuid4().hex}") for own in zip(*arguments, strict=True)]
