@@ -93,7 +93,7 @@ def test_one_positive_in_a_hundred(rows):
     rng = np.random.default_rng(0)
     y = np.arange(rows + 5000) % 100 == 0
     X = rng.normal(size=(len(y), 3)) + np.outer(y, [2.5, 2.5, 0])
-    found = assert_consistent(classify(X[:rows], y[:rows]), X[rows:])[:, 1]
+    found = assert_consistent(classify(X[:rows], y[:rows], max_centers=16), X[rows:])[:, 1]
     assert found.mean() == pytest.approx(0.01, rel=0.35)
     assert log_loss(y[rows:], found) < 0.45 * log_loss(y[rows:], np.full(5000, 0.01))
     balanced = classify(X[:rows], y[:rows], class_weight="balanced", max_centers=8)

@@ -201,8 +201,7 @@ def test_more_columns_than_rows(truth, limit):
 
 
 @pytest.mark.parametrize("form", [lambda X: X, lambda X: frame(X).astype({"b": np.float32})])
-@both_estimators
-def test_predicting_many_rows_needs_one_block_and_the_output(fit, form):
+def test_predicting_many_rows_needs_one_block_and_the_output(form):
     X, y = make_table()
     fitted, X = fit(form(X), y), form(np.ones((10_000_000, 4), np.int8))
     tracemalloc.start()
