@@ -141,6 +141,13 @@ def test_rows_without_a_target_are_named_and_still_predicted(run):
     assert "199 (1 more have no target)" in run("score model table.csv")
 
 
+def test_a_last_row_of_totals_is_neither_fitted_nor_scored(run):
+    totals = TABLE.sum(numeric_only=True).to_frame().T.assign(site="Total")
+    pd.concat([TABLE, totals]).to_csv("totals.csv", index=False)
+    assert "totals: row 202" in run("fit totals.csv -t y -o model")
+    assert run("score model totals.csv") == run("score model table.csv")
+
+
 def test_without_a_header_columns_are_never_shifted(run, capfd, fitted):
     TABLE[list("yabcd")].to_csv("all.csv", index=False, header=False)
     TABLE[list("abcd")].to_csv("inputs.csv", index=False, header=False)

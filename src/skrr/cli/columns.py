@@ -49,7 +49,7 @@ def pose(table: Table, roles: Roles) -> Problem:
     as_text = {table.find(name) for name in roles.text}
     labelled = _has_labels(table, targets, roles.task, as_text)
     table, left_out = with_targets(table, targets, labelled)
-    if _ends_in_totals(
+    if ends_in_totals(
         table, [at for at in range(len(table.names)) if at not in as_text], targets[0]
     ):
         left_out.append(f"1 row (the columns' totals: row {table.origins[-1, 1]})")
@@ -115,7 +115,7 @@ def _has_labels(table: Table, targets: list[int], task: str, as_text: set[int]) 
     return kind == "text" or targets[0] in as_text or first in ("true", "false")
 
 
-def _ends_in_totals(table: Table, positions: list[int], target: int) -> bool:
+def ends_in_totals(table: Table, positions: list[int], target: int) -> bool:
     """Tell whether the last row is the sum of the others, as spreadsheets often have it."""
 
     def is_total(position: int) -> bool:

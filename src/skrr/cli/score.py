@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
-from skrr.cli.columns import read_targets, with_targets
+from skrr.cli.columns import ends_in_totals, read_targets, with_targets
 from skrr.files.matching import match
 from skrr.files.sources import Source
 from skrr.files.summary import aligned, printable
@@ -24,8 +24,10 @@ def score_source(model: Model, source: Source, targets: Sequence[str]) -> str:
         raise ValueError(f"name the model's {len(model.targets)} target(s) with --target")
     actual, predicted, bounds, given = [], [], [], 0
     for table in source.batches():
-        given += len(table)
         positions = [table.find(name) for name in names]
+        if ends_in_totals(table, list(range(len(table.names))), positions[0]):
+            table = table.take(np.arange(len(table) - 1))
+        given += len(table)
         table = with_targets(table, positions, labelled)[0]
         actual.append(read_targets(table, positions, labelled))
         # Intervals are scored where the table has what they need, and never demanded.
