@@ -19,6 +19,8 @@ _FIRST_CANDIDATES, _LEAST_FIRST_SIZE, _MOST_FIRST_SIZE = 250, 4, 64
 # Deletion alone may raise the error by this much, in the goal's unit, for moving wins it back.
 _RECOVERABLE_ERROR = 0.15
 _GROWTH, _SHRINKAGE, _STEPS = 1.6, 0.78, 40
+# Noisy targets can show no gain from a few more centres and a large one from many more.
+_NOISY_FIRST_SIZE, _NOISY_GROWTH = 32, 2.0
 # Sizes below the chosen one serve only to complete the path.
 _QUICK_SHRINKAGE, _QUICK_STEPS = 0.5, 10
 # Moving takes no more rows than it needs to pin its parameters down.
@@ -50,7 +52,7 @@ def shrink(goal: Goal, most: int, proceed: Callable[[float], bool]) -> tuple[Run
     rungs = [_fit(goal, _first_basis(goal, most), None, _STEPS)]
     while _worth_growing(goal, rungs, most) and proceed(0.25 + 0.35 * rungs[-1].size / most):
         basis = rungs[-1].basis
-        size = min(most, int(np.ceil(_GROWTH * len(basis))))
+        size = min(most, int(np.ceil((_GROWTH if goal.imitates else _NOISY_GROWTH) * len(basis))))
         added = replace(basis, centers=np.vstack([basis.centers, goal.candidates(2 * size)]))
         rungs.append(_fit(goal, _delete(goal, added, rungs[-1], size), rungs[-1], _STEPS))
 
@@ -150,9 +152,8 @@ def _first_basis(goal: Goal, most: int) -> Basis:
     """Delete candidates for as long as moving the rest is likely to make up for it."""
     centers = goal.candidates(_FIRST_CANDIDATES)
     basis = Basis(centers, np.ones(centers.shape[1]))
-    # Noisy targets can show no gain from a few more centres and a large one from many more.
     if not goal.imitates:
-        return _delete(goal, basis, None, min(_MOST_FIRST_SIZE, most, len(basis)))
+        return _delete(goal, basis, None, min(_NOISY_FIRST_SIZE, most, len(basis)))
     factoriser, n_rows = _factoriser(goal, basis, None)
     order, rises = delete_columns(factoriser, len(basis))
     needed = np.cumsum(rises) / len(goal.unit) > _RECOVERABLE_ERROR * n_rows
