@@ -64,8 +64,20 @@ def friedman(rows, columns, seed=0):
     )
 
 
+def products_and_exponentials(points, centers, weights):
+    """The machine's limit for a prediction, in blocks that stay in the cache."""
+    step, columns = max(64, 2**16 // max(len(centers), 1)), centers.T.copy()
+    for start in range(0, len(points), step):
+        values = points[start : start + step] @ columns
+        np.exp(values, out=values) @ weights
+
+
+def gammas(X):
+    return [g / X.shape[1] for g in (0.03, 0.1, 0.3, 1, 3)]
+
+
 def _searched(model, X, y, **grid):
-    grid["gamma"] = [g / X.shape[1] for g in (0.03, 0.1, 0.3, 1, 3)]
+    grid["gamma"] = gammas(X)
     return GridSearchCV(model, grid, cv=3, scoring="neg_mean_squared_error").fit(X, y)
 
 

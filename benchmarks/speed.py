@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import protocol
-from protocol import geometric_mean, print_table, target_row
+from protocol import geometric_mean, print_table, products_and_exponentials, target_row
 from sklearn.model_selection import cross_val_score
 from threadpoolctl import threadpool_limits
 
@@ -23,14 +23,6 @@ BATCH_ROWS = 20_000
 
 def seconds(function, *arguments, number=1, repeat=5):
     return min(timeit.repeat(partial(function, *arguments), number=number, repeat=repeat)) / number
-
-
-def products_and_exponentials(points, centers, weights):
-    """The machine's limit for a prediction, in blocks that stay in the cache."""
-    step = max(64, 2**16 // centers.shape[1])
-    for start in range(0, len(points), step):
-        values = points[start : start + step] @ centers
-        np.exp(values, out=values) @ weights
 
 
 def ratios_on(data):
@@ -46,7 +38,7 @@ def ratios_on(data):
         "Batch, against the RVM": batch / seconds(rvm.predict, X, repeat=2),
         "Batch, against SVR": batch / seconds(svr.predict, X, repeat=1),
         "Batch, against the machine's limit": batch
-        / seconds(products_and_exponentials, points, model.centers.T.copy(), model.weights),
+        / seconds(products_and_exponentials, points, model.centers, model.weights),
         "One row, against the RVM": seconds(ours.predict, X[:1], number=200)
         / seconds(rvm.predict, X[:1], number=50),
     }

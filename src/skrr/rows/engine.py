@@ -7,7 +7,7 @@ fixed order, so the model does not depend on their number.
 
 import re
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -26,6 +26,9 @@ from skrr.model.arrays import Array, Floats
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 Place = Callable[[Floats], Array]  # copies an array to a device
+# More batches than this under way would cost memory, and the reading could not keep up anyway.
+_MOST_AHEAD = 8
+_KEPT_BYTES = 30 * 2**20
 
 
 @dataclass(frozen=True)
@@ -34,20 +37,49 @@ class Engine:
     threads: int = 1
     place: Place | None = None  # None leaves arrays in NumPy
 
-    def each(
-        self, function: Callable[[_In], _Out], items: Iterable[_In], ahead: int = 0
-    ) -> Iterator[_Out]:
-        """Map in order, with few enough items under way that memory stays bounded."""
+    def each(self, function: Callable[[_In], _Out], items: Sequence[_In]) -> list[_Out]:
+        """Map over items that are at hand.
+
+        Waking a thread takes about as long as a small block. So this thread works too, and each
+        takes the next item as it comes free.
+        """
+        if self.pool is None or len(items) < 2:
+            return list(map(function, items))
+        waiting, results = deque(enumerate(items)), {}
+
+        def work() -> None:
+            try:
+                while turn := _next_turn(waiting):
+                    results[turn[0]] = function(turn[1])
+            finally:
+                waiting.clear()  # after an error or an interrupt, the others stop too
+
+        helpers = [self.pool.submit(work) for _ in range(min(self.threads, len(items)) - 1)]
+        work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+        return [results[at] for at in range(len(items))]
+
+    def streaming(self, function: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out]:
+        """Map in order as items arrive, with few enough under way that memory stays bounded."""
         if self.pool is None:
             yield from map(function, items)
             return
         running: deque[Future[_Out]] = deque()
         for item in items:
             running.append(self.pool.submit(function, item))
-            if len(running) > (ahead or 2 * self.threads):
+            if len(running) > min(self.threads, _MOST_AHEAD):
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+def _next_turn(waiting: deque[_In]) -> _In | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
 
 
 _SERIAL = Engine()
@@ -60,6 +92,9 @@ current_engine = _current.get
 def computing(device: str = "cpu") -> Iterator[None]:
     """Run this thread's sums on the device, or on as many threads as BLAS was allowed."""
     place = open_device(device)
+    # glibc hands freed memory back to the system unless it has seen larger blocks freed. Without
+    # this one, which is never touched, page faults take a quarter of each pass.
+    np.empty(_KEPT_BYTES, np.uint8)
     with _one_blas_thread() as threads, ThreadPoolExecutor(threads, "skrr") as pool:
         token = _current.set(Engine(pool if threads > 1 else None, threads, place))
         try:

@@ -9,9 +9,6 @@ from skrr.rows.blocks import Block, BlockFunction, add_up
 from skrr.rows.engine import current_engine
 from skrr.rows.memory import MemoryRows
 
-# More batches than this under way would cost memory, and the reading could not keep up anyway.
-_MOST_AHEAD = 8
-
 
 @dataclass(frozen=True)
 class StreamedRows:
@@ -28,10 +25,9 @@ class StreamedRows:
             return MemoryRows(MemoryRows.of(*arrays).blocks, self.pending).sum(function)
 
         engine = current_engine()
-        ahead = min(engine.threads, _MOST_AHEAD)
         if engine.place is not None:  # threads prepare the batches, and this one feeds the device
-            return add_up(map(of_arrays, engine.each(self.prepare, self.read(), ahead)))
-        return add_up(engine.each(lambda batch: of_arrays(self.prepare(batch)), self.read(), ahead))
+            return add_up(map(of_arrays, engine.streaming(self.prepare, self.read())))
+        return add_up(engine.streaming(lambda batch: of_arrays(self.prepare(batch)), self.read()))
 
     def map(self, function: BlockFunction) -> "StreamedRows":
         return replace(self, pending=(*self.pending, function))

@@ -128,7 +128,7 @@ def _teach(plan: Plan, indicators: Targets, count: int) -> tuple[float, Plan, Co
     """Return a plan's committee, after its total loss with what tuning may have won by luck."""
     sample = plan.dense_rows()
     dense = fit_dense(plan.columns, sample, plan.recipe)
-    committee = form_committee(dense, sample, indicators, plan.crossed)
+    committee = form_committee(dense, sample, indicators, plan.crossed, plan.imitates(dense))
     luck = _PARAMETER_PRICE * dense.parts[0].freedom + plan.price
     return committee.loss * count + luck, plan, committee
 

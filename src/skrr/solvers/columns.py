@@ -5,6 +5,7 @@ is z itself at t = 0, a logarithm for large t, and the mirror image of one for n
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,12 +44,15 @@ class Columns:
 
     def bend(self, unit: Floats, bends: Floats) -> Floats:
         """Bend unit columns, then centre and standardise them."""
-        marks = _curve(self._unit(self.landmarks), bends)
-        return (_curve(unit, bends) - marks[_LANDMARKS // 2]) / marks.std(axis=0)
+        curved = _curve(np.concatenate([self._marks, unit]), bends)
+        marks, points = curved[:_LANDMARKS], curved[_LANDMARKS:]
+        points -= marks[_LANDMARKS // 2]
+        points /= _spread(marks)
+        return points
 
     def balancing_bends(self) -> Floats:
         """Return the bends that would bring each column's median to the middle of its range."""
-        marks = self._unit(self.landmarks)
+        marks = self._marks
         has_middle = ((marks > 0) & (marks < 1)).any(axis=0)
         median = np.clip(
             marks[_LANDMARKS // 2 - 1 : _LANDMARKS // 2 + 2].mean(axis=0), 1e-9, 1 - 1e-9
@@ -58,8 +62,8 @@ class Columns:
 
     def encoding(self, bends: Floats, scales: Floats) -> Encoding:
         """Return `scales * bend(to_unit(X), bends)` as an encoding in the table's own units."""
-        span, marks = self.high - self.low, self._unit(self.landmarks)
-        scales = scales / _curve(marks, bends).std(axis=0)
+        span, marks = self.high - self.low, self._marks
+        scales = scales / _spread(_curve(marks, bends))
         straight = np.abs(bends) < _LEAST_BEND
         rate = np.where(straight, 0.0, np.expm1(bends))
         # On the steep side, the margin stops well short of the logarithm's pole.
@@ -73,6 +77,10 @@ class Columns:
             bend=rate / (1 + rate * marks[_LANDMARKS // 2]) / span,
             scale=scales / np.where(straight, span, bends),
         )
+
+    @cached_property
+    def _marks(self) -> Floats:
+        return self._unit(self.landmarks)
 
     def _unit(self, values: Floats) -> Floats:
         return snap((np.clip(values, self.low, self.high) - self.low) / (self.high - self.low))
@@ -132,6 +140,12 @@ def _fences(column: Floats, distinct: Floats) -> tuple[float, float]:
             if high - low > _LAST_BITS * max(abs(low), abs(high)):
                 return low - _FENCE * (high - low), high + _FENCE * (high - low)
     return -np.inf, np.inf
+
+
+def _spread(marks: Floats) -> Floats:
+    """Return each column's standard deviation, without `std`'s overhead, which shows in tuning."""
+    centred = marks - marks.sum(axis=0) / len(marks)
+    return np.sqrt((centred * centred).sum(axis=0) / len(marks))
 
 
 def _curve(unit: Floats, bends: Floats) -> Floats:

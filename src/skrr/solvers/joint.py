@@ -10,9 +10,8 @@ import numpy as np
 
 from skrr.model.arrays import Array, Floats
 from skrr.rows.blocks import Block, Rows, beside, namespace
-from skrr.solvers.exponential import bounded_exp
 from skrr.solvers.linalg import cholesky, solve_lower
-from skrr.solvers.moving import Fitted, Steps, descend
+from skrr.solvers.moving import Fitted, Steps, descend, kernel_values
 
 _LEAST_GAIN = 1e-5
 # The weights take up most of what moving a centre changes, which leaves it this share as stiff.
@@ -34,7 +33,7 @@ class Pointwise(Protocol):
 
 def forward(lifted: Array, exponents: Floats, weights: Floats) -> tuple[Array, Array]:
     """Return the kernel's values as rows by centres, and the outputs."""
-    kernel = bounded_exp(lifted @ beside(exponents, lifted), overwrite=True)
+    kernel = kernel_values(lifted, exponents)
     return kernel, beside(weights.T, lifted) @ kernel.T
 
 

@@ -21,6 +21,7 @@ from skrr.solvers.sample import Sample
 # Single precision halves the time, and is safe while the ridge stays this far above rounding.
 _SINGLE_PRECISION_RATIO = 2e-6
 _CURVATURE_TARGETS = 3
+_NUDGE = 1e-5  # of the bends, for a finite difference
 
 
 def split(parameters: Floats, count: int) -> tuple[Floats, Floats, float]:
@@ -95,23 +96,18 @@ class Likelihood:
 
     def slope(self) -> Slope:
         """Return the derivatives, at about twice the cost of the value."""
-        bend, unit = self.columns.bend, self.sample.unit
-        by_bend = self.scales * (bend(unit, self.bends + 1e-3) - bend(unit, self.bends - 1e-3))
+        nudged = self.scales * self.columns.bend(self.sample.unit, self.bends + _NUDGE)
         # A parameter moves one coordinate u of the points at the rate v, and so changes the
         # kernel's entry (i, k) by the factor -2 (u_i - u_k) (v_i - v_k).
         u = self.points.astype(self.dual.dtype)
-        v = np.hstack([u, (by_bend / 2e-3).astype(u.dtype)])
+        v = np.concatenate([u, (nudged - self.points) / _NUDGE], axis=1, dtype=u.dtype)
         pull = self._pull()
         diagonal = pull.diagonal().astype(np.float64)
-        gradient = np.r_[
-            0 * self.parameters[: v.shape[1]],
-            [
-                np.vdot(pull.T, part) - diagonal @ part.diagonal() / 2
-                for part in self._within_groups
-            ],
-            self.noise * diagonal.sum() / 2,
-        ]
-        gradient[-1] += np.sum(self.sample.replicates - self._replicated / self._amplitudes) / 2
+        gradient = np.empty(len(self.parameters))
+        for at, part in enumerate(self._within_groups, start=v.shape[1]):
+            gradient[at] = np.vdot(pull.T, part) - diagonal @ part.diagonal() / 2
+        replicated = (self.sample.replicates - self._replicated / self._amplitudes).sum()
+        gradient[-1] = (self.noise * diagonal.sum() + replicated) / 2
         gradient[: v.shape[1]] = self._by_coordinates(pull, u, v)
         return Slope(gradient, self._curvature_root(u, v))
 
@@ -127,15 +123,16 @@ class Likelihood:
         pull *= self._kernel.T
         symm = get_blas_funcs("symm", (pull,))
         products = symm(1, pull, np.hstack([np.ones_like(u[:, :1]), u]), lower=1)
-        spread = np.tile(u * products[:, :1] - products[:, 1:], 2)
+        spread = _twice(u * products[:, :1] - products[:, 1:])
         return -2 * (v * spread).sum(axis=0, dtype=np.float64)
 
     def _changes(self, u: Floats, v: Floats, dual: Floats) -> Floats:
         """Return the derivative of the covariance matrix by each parameter, times `dual`."""
-        tiled = np.tile(u, 2)
+        tiled = _twice(u)
         products = self._kernel @ (dual * np.hstack([np.ones_like(dual), v, tiled * v]))
-        by_one, by_v, by_both = np.split(products, [1, 1 + v.shape[1]], axis=1)
-        by_u = np.tile(by_v[:, : u.shape[1]], 2)  # v's first half is u
+        width = v.shape[1]
+        by_one, by_v, by_both = products[:, :1], products[:, 1:-width], products[:, -width:]
+        by_u = _twice(by_v[:, : u.shape[1]])  # v's first half is u
         moved = -2 * (tiled * (v * by_one - by_v) - v * by_u + by_both)
         return np.hstack([moved, *(part @ dual for part in self._within_groups), self.noise * dual])
 
@@ -151,6 +148,11 @@ class Likelihood:
             # The amplitude follows the other parameters, which takes away the curvature along y.
             roots.append(root - np.outer(along, along @ root / self._count))
         return np.vstack(roots) * np.sqrt(len(self._amplitudes) / len(roots) / 2)
+
+
+def _twice(columns: Floats) -> Floats:
+    """Repeat what belongs to each coordinate: once for its scale, and once for its bend."""
+    return np.concatenate([columns, columns], axis=1)
 
 
 def kernel_product(points: Floats, centers: Floats, weights: Floats) -> Floats:

@@ -53,7 +53,8 @@ class Basis:
     def gradients(self, by_exponents: Floats) -> tuple[Floats, Floats]:
         """Turn a gradient by `exponents()` into those by the centres and by the log scales."""
         width, centers, squares = len(self.scales), self.centers, self.scales**2
-        linear, square, constant = np.split(by_exponents[:-1, :-1].T, [width, 2 * width], axis=1)
+        sums = by_exponents[:-1, :-1].T
+        linear, square, constant = sums[:, :width], sums[:, width:-1], sums[:, -1:]
         by_centers = 2 * squares * (linear - constant * centers)
         by_scales = -2 * squares * (square - centers * (2 * linear - constant * centers))
         return by_centers, by_scales.sum(axis=0)
@@ -86,7 +87,7 @@ class Steps:
 
     def gradient(self, step: Floats, by_centers: Floats, by_scales: Floats) -> Floats:
         slopes = self._lengths * (1 - self._levelled(step) ** 2)
-        return (slopes * np.vstack([by_centers, by_scales])).ravel()
+        return (slopes * np.concatenate([by_centers, by_scales[None]])).ravel()
 
     def _levelled(self, step: Floats) -> Floats:
         return np.tanh(step.reshape(self._lengths.shape) / self._limits)
@@ -112,7 +113,7 @@ def lift(rows: AnyRows, single: bool) -> AnyRows:
 def design(rows: Rows, basis: Basis) -> Rows:
     """Turn lifted rows into blocks of (design, targets) for ridge regression."""
     exponents = basis.exponents()
-    return rows.map(lambda lifted, targets: _design(_kernel(lifted, exponents), targets))
+    return rows.map(lambda lifted, targets: _design(kernel_values(lifted, exponents), targets))
 
 
 def loss_and_gradient(
@@ -123,7 +124,7 @@ def loss_and_gradient(
     Unless `precise`, the normal equations are summed in the rows' own precision.
     """
     exponents = basis.exponents()
-    blocks = rows.map(lambda lifted, targets: (_kernel(lifted, exponents), targets, lifted))
+    blocks = rows.map(lambda lifted, targets: (kernel_values(lifted, exponents), targets, lifted))
     if isinstance(blocks, MemoryRows) and len(rows) * len(basis) <= _MOST_KEPT_VALUES:
         blocks = blocks.kept()
     blocks = blocks.map(
@@ -194,7 +195,8 @@ def descend(
     return minimize(tilted, origin, jac=True, method="L-BFGS-B", options=options).x
 
 
-def _kernel(lifted: Array, exponents: Floats) -> Array:
+def kernel_values(lifted: Array, exponents: Floats) -> Array:
+    """Return a block's weighted kernel as rows by centres, with the intercept's column last."""
     return bounded_exp(lifted @ beside(exponents, lifted), overwrite=True)
 
 

@@ -57,4 +57,4 @@ class Prior:
 
     def from_factors(self, step: Floats) -> Floats:
         """Turn a step of the factors into a step of the parameters."""
-        return np.r_[step[: self._count] + step[-1], step[self._count : -1]]
+        return np.concatenate([step[: self._count] + step[-1], step[self._count : -1]])

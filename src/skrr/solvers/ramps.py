@@ -34,7 +34,7 @@ def fit_ramps(
     ramps = Encoding.of_numbers(rising // _SPANS.shape[1], low, high, low, 1 / (high - low))
     roots = np.sqrt(weights / weights.mean())
     candidates = ramps.encode(variables[:, ramps.source]).T * roots
-    # About one table in twenty with even noise gets a ramp.
+    # The more variables are tried, the more the best of them gains by luck.
     threshold = 2 * np.log(variables.shape[1]) + 7
 
     found = [_fit_one(candidates, np.abs(each), roots, clusters, threshold) for each in errors.T]
@@ -65,7 +65,7 @@ def _fit_one(
         direction = candidates[best] - basis @ candidates[best] @ basis
         # Judged by whole clusters, lest one group's large errors pass for a pattern.
         terms = np.bincount(clusters, direction * pulls)
-        variance = max(terms @ terms / 2, 0) + np.mean(pulls**2) * (direction @ direction) / 2
+        variance = (terms @ terms + np.mean(pulls**2) * (direction @ direction)) / 2
         if terms.sum() ** 2 <= threshold * variance + 1e-12:
             break
         chosen.append(best)

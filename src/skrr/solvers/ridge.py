@@ -27,7 +27,7 @@ class RidgeSystem:
     def solve(self) -> Floats:
         """Return the weights, with the intercept as the last row."""
         weights = solve_factored(cholesky(self.hessian), self.cross)
-        return np.vstack([weights, self.target_means - self.column_means @ weights])
+        return np.concatenate([weights, [self.target_means - self.column_means @ weights]])
 
     def loss(self, solution: Floats) -> float:
         """Return the penalised loss of what `solve` gave."""
@@ -47,10 +47,10 @@ def ridge_system(rows: Rows, penalty: float, precise: bool = True) -> RidgeSyste
 
     gram, cross, squares = rows.sum(sums)
     column_means, target_means = gram[-1, :-1] / gram[-1, -1], cross[-1] / gram[-1, -1]
-    hessian = gram[:-1, :-1] - np.outer(gram[-1, :-1], column_means)
+    hessian = gram[:-1, :-1] - gram[-1, :-1, None] * column_means
     penalty = max(penalty, least_penalty(float(gram.trace()), len(gram), precise))
     hessian.flat[:: len(hessian) + 1] += penalty
-    centred_cross = cross[:-1] - np.outer(column_means, cross[-1])
+    centred_cross = cross[:-1] - column_means[:, None] * cross[-1]
     scatter = float(squares.trace() - target_means @ cross[-1])
     return RidgeSystem(hessian, centred_cross, column_means, target_means, penalty, scatter)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skrr.model.arrays import Array, Floats
-from skrr.rows.blocks import Block, Rows, namespace
+from skrr.rows.blocks import Block, Rows, beside, namespace
 from skrr.rows.memory import MemoryRows
 from skrr.solvers.exponential import bounded_exp
 from skrr.solvers.joint import Descent, forward, loss_and_gradient
@@ -39,7 +39,7 @@ class SoftmaxLoss:
                 logs = xp.log((1 - _SMOOTHING) * wanted + _SMOOTHING / wanted.shape[0])
             else:
                 outputs = forward(lifted, near.basis.exponents(), near.weights)[1]
-                logs = xp.astype(_log_softmax(outputs), wanted.dtype)
+                logs = xp.astype(_softmax(outputs)[0], wanted.dtype)
             found = bounded_exp(logs)
             curvature = 1 - xp.sum(found * found, axis=0) + _LEAST_CURVATURE
             logits = logs - xp.mean(logs, axis=0) + (wanted - found) / curvature
@@ -77,20 +77,28 @@ class SoftmaxLoss:
 
     def pulls(self, outputs: Array, targets: Array) -> tuple[Array, Array]:
         xp = namespace(outputs)
-        logs, wanted = _log_softmax(outputs), xp.astype(targets / self.unit, outputs.dtype).T
-        pulls = bounded_exp(logs) * xp.sum(wanted, axis=0) - wanted
+        logs, found = _softmax(outputs)
+        # A product transposes the few classes far faster than a copy does.
+        wanted = (
+            beside(np.eye(targets.shape[1]) / self.unit, outputs)
+            @ xp.astype(targets, outputs.dtype).T
+        )
+        pulls = found * xp.sum(wanted, axis=0) - wanted
         return -xp.sum(wanted * logs, dtype=xp.float64), pulls
 
     def curvatures(self, outputs: Array, targets: Array, weights: Array) -> tuple[Array, Array]:
         xp = namespace(outputs)
-        found = bounded_exp(_log_softmax(outputs)).T
+        found = _softmax(outputs)[1].T
         counts = xp.astype(xp.sum(targets, axis=1, keepdims=True) / self.unit, outputs.dtype)
         trace = 1 - xp.sum(found * found, axis=1, keepdims=True) + _LEAST_CURVATURE
         spreads = found @ (weights * weights) - (found @ weights) ** 2
         return counts * trace / (outputs.shape[0] - 1), counts * spreads
 
 
-def _log_softmax(logits: Array) -> Array:
+def _softmax(logits: Array) -> tuple[Array, Array]:
+    """Return the logarithms of the probabilities, and those themselves."""
     xp = namespace(logits)
     logits = logits - xp.max(logits, axis=0)
-    return logits - xp.log(xp.sum(bounded_exp(logits), axis=0))
+    odds = bounded_exp(logits)
+    total = xp.sum(odds, axis=0)
+    return logits - xp.log(total), odds / total

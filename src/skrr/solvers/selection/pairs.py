@@ -21,9 +21,7 @@ _SHARPNESS = 1.5
 
 def blocks(*arrays: Floats) -> MemoryRows:
     """Return rows in blocks of nearly equal size."""
-    n = len(arrays[0])
-    count = 1 if n <= _ONE_BLOCK else -(-n // _BLOCK)
-    return MemoryRows.of(*arrays, block_rows=-(-n // count))
+    return MemoryRows.of(*arrays, block_rows=_ONE_BLOCK if len(arrays[0]) <= _ONE_BLOCK else _BLOCK)
 
 
 def neighbour_scores(points: Floats, probes: Floats, target: Floats) -> tuple[Floats, float]:
