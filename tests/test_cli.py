@@ -9,10 +9,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn import metrics
 from tables import fit, make_mixed, make_table
 
 import skrr
 from skrr.cli.main import main
+from skrr.files import delimited
+from skrr.rows import sampling
 
 X, Y = make_table()
 TABLE = pd.DataFrame(X, columns=list("abcd")).assign(site="north", y=Y)
@@ -141,11 +144,47 @@ def test_rows_without_a_target_are_named_and_still_predicted(run):
     assert "199 (1 more have no target)" in run("score model table.csv")
 
 
-def test_a_last_row_of_totals_is_neither_fitted_nor_scored(run):
-    totals = TABLE.sum(numeric_only=True).to_frame().T.assign(site="Total")
+@pytest.mark.parametrize("labelled", ["site", "a"])
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_last_row_of_totals_is_never_taken_for_data(labelled, streamed, run, monkeypatch):
+    if streamed:
+        monkeypatch.setattr(delimited, "CHUNK", 2**12)
+        monkeypatch.setattr(sampling, "MOST_ROWS", 100)
+    totals = TABLE.sum(numeric_only=True).to_frame().T.assign(**{labelled: "Total"})
     pd.concat([TABLE, totals]).to_csv("totals.csv", index=False)
     assert "totals: row 202" in run("fit totals.csv -t y -o model")
+    run("fit table.csv -t y -o clean")
+    assert Path("model").read_bytes() == Path("clean").read_bytes()
     assert run("score model totals.csv") == run("score model table.csv")
+    assert "totals: row 202" in run("select totals.csv -t y -k 2")
+
+
+def test_a_last_target_that_is_a_sum_by_chance_stays(run):
+    TABLE.assign(y=np.append(Y[:-1], Y[:-1].sum())).to_csv("chance.csv", index=False)
+    assert "totals" not in run("fit chance.csv -t y -o model")
+    assert re.search("Rows: +200\n", run("score model chance.csv"))
+
+
+def test_scores_are_those_of_scikit_learn(run):
+    def figures(*names):
+        text = run("score model new.csv")
+        return [float(re.search(f"{name}: +(\\S+)", text)[1]) for name in names]
+
+    X_new, y_new = make_table(seed=1)
+    new = pd.DataFrame(X_new, columns=list("abcd")).assign(y=y_new)
+    new.to_csv("new.csv", index=False)
+    run("fit table.csv -t y -o model")
+    measures = "root_mean_squared_error", "mean_absolute_error", "max_error", "r2_score"
+    expected = [getattr(metrics, name)(y_new, skrr.load("model").predict(new)) for name in measures]
+    assert_allclose(figures("RMSE", "MAE", "Largest error", "R2"), expected, rtol=1e-4)
+
+    TABLE.assign(y=Y > 0).to_csv("classes.csv", index=False)
+    run("fit classes.csv -t y -o model")
+    new = pd.concat([new.assign(y=y_new > 0), new[:50].assign(y=y_new[:50] <= 0)])  # with ties
+    new.to_csv("new.csv", index=False)
+    found = skrr.load("model").predict_proba(new)[:, 1]
+    expected = [metrics.roc_auc_score(new["y"], found), metrics.log_loss(new["y"], found)]
+    assert_allclose(figures("ROC AUC", "Log loss"), expected, atol=1e-4)
 
 
 def test_without_a_header_columns_are_never_shifted(run, capfd, fitted):
@@ -261,7 +300,7 @@ def test_a_terminal_gets_a_progress_bar(capsys, monkeypatch):
     assert re.search(r"Fitting.*100%", capsys.readouterr().err)
 
 
-@pytest.mark.parametrize("command", ["--help", "predict model table.csv", "show model"])
+@pytest.mark.parametrize("command", ["--help", "predict model table.csv", "score model table.csv", "show model"])
 def test_only_fitting_imports_scikit_learn(command, run):
     run("fit table.csv -t y -o model")
     arguments = [sys.executable, "-X", "importtime", "-m", "skrr", *command.split()]

@@ -128,3 +128,14 @@ def test_a_constant_and_the_seed():
 def test_bad_input(model, options, error, message):
     with pytest.raises(error, match=message):
         skrr.condense(model, X, **options)
+
+
+@pytest.mark.parametrize("count", [3, 40])
+def test_a_wide_table_keeps_the_columns_that_the_function_needs(count):
+    def function(rows):
+        return np.sin(rows[:, :count].sum(axis=1) / count**0.5)
+
+    rows, new = np.random.default_rng(0).uniform(-1, 1, (2, 1000, 40))
+    small = skrr.condense(function, rows, tolerance=0.15)
+    assert small.model_.used_columns == list(range(count))
+    assert rmse(small.predict(new), function(new)) < 0.17 * function(new).std()

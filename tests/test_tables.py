@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from skrr.files import delimited
 from skrr.files.sources import Source
+from skrr.files.tables import concatenate
 
 CLEAN = "température,site,load\n-1.5,north,1200\n2.25,south,35\n0.125,east,4000\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -27,12 +28,16 @@ ARFF = """% A comment
 """
 
 
+def read_whole(path, **options):
+    return concatenate(list(Source(path, **options).batches()))
+
+
 @pytest.fixture
 def read(tmp_path):
     def read(content, **options):
         path = tmp_path / "table.csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return Source(path, **options).read()
+        return read_whole(path, **options)
 
     return read
 
@@ -181,13 +186,13 @@ def test_a_folder_is_one_table(tmp_path):
         frame.to_csv(tmp_path / f"site={site}/part10.csv", index=False)
         (10 * frame).to_parquet(tmp_path / f"site={site}/part2.parquet")
     (tmp_path / "_SUCCESS").touch()
-    table = Source(tmp_path).read()
+    table = read_whole(tmp_path)
     assert_array_equal(table.numbers(table.find("x")), [10, 20, 1, 2] * 2)
     assert table.text(table.find("site")).to_pylist() == list("aaaabbbb")
     assert table.where(7).endswith("part10.csv, row 3")
     (tmp_path / "z.csv").write_text("x,z\n1,2\n")
     with pytest.raises(ValueError, match=r"z\.csv: its columns differ"):
-        Source(tmp_path).read()
+        read_whole(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from skrr.files.summary import listed, printable
-from skrr.files.tables import Table
+from skrr.files.tables import Table, distinct_cells
 from skrr.model.arrays import Floats
-
-_LEAST_ROWS_WITH_TOTALS = 5
 
 
 @dataclass(frozen=True)
@@ -49,11 +46,6 @@ def pose(table: Table, roles: Roles) -> Problem:
     as_text = {table.find(name) for name in roles.text}
     labelled = _has_labels(table, targets, roles.task, as_text)
     table, left_out = with_targets(table, targets, labelled)
-    if ends_in_totals(
-        table, [at for at in range(len(table.names)) if at not in as_text], targets[0]
-    ):
-        left_out.append(f"1 row (the columns' totals: row {table.origins[-1, 1]})")
-        table = table.take(np.arange(len(table) - 1))
     X, unused = _inputs(table, set(special), as_text)
     return Problem(
         X=X,
@@ -115,28 +107,6 @@ def _has_labels(table: Table, targets: list[int], task: str, as_text: set[int]) 
     return kind == "text" or targets[0] in as_text or first in ("true", "false")
 
 
-def ends_in_totals(table: Table, positions: list[int], target: int) -> bool:
-    """Tell whether the last row is the sum of the others, as spreadsheets often have it."""
-
-    def is_total(position: int) -> bool:
-        values = table.numbers(position)
-        return bool(
-            np.isnan(values[-1])
-            or np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-3, atol=0)
-        )
-
-    if (
-        len(table) < _LEAST_ROWS_WITH_TOTALS
-        or table.kind(target) != "numbers"
-        or not is_total(target)
-    ):
-        return False
-    numeric = [at for at in positions if table.names[at] and table.kind(at) == "numbers"]
-    return len(np.unique(table.numbers(target))) > 2 and 2 * sum(map(is_total, numeric)) > len(
-        numeric
-    )
-
-
 def _groups(table: Table, position: int) -> Any:
     groups = table.text(position)
     if groups.null_count:
@@ -146,8 +116,8 @@ def _groups(table: Table, position: int) -> Any:
 
 
 def _strings(cells: Any) -> Any:
-    distinct = pc.unique(cells)
-    return np.array(distinct.to_pylist(), dtype=str)[np.asarray(pc.index_in(cells, distinct))]
+    distinct, places = distinct_cells(cells)
+    return np.array(distinct, dtype=str)[places]
 
 
 def _inputs(table: Table, special: set[int], as_text: set[int]) -> tuple[Any, list[str]]:

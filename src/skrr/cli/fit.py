@@ -11,6 +11,7 @@ from skrr.cli.columns import Problem, Roles, pose
 from skrr.cli.large import FileTable, draw_sample
 from skrr.cli.progress import progress_bar
 from skrr.files.sources import Source
+from skrr.files.totals import WithoutTotals
 from skrr.rows.engine import open_device
 
 
@@ -25,7 +26,8 @@ class Outcome:
 def fit_source(source: Source, roles: Roles, on_cluster: bool, **parameters: Any) -> Outcome:
     """The parameters are the estimator's."""
     open_device(parameters["device"])
-    drawn = draw_sample(source, on_cluster, roles.targets[0], parameters["random_state"])
+    reader = WithoutTotals(source, roles.targets[0], roles.text)
+    drawn = draw_sample(reader, on_cluster, parameters["random_state"])
     table = drawn.table(roles.targets[0])
     problem = pose(table, roles)
     pa.default_memory_pool().release_unused()  # what the batches took, before the search needs more
@@ -46,15 +48,15 @@ def fit_source(source: Source, roles: Roles, on_cluster: bool, **parameters: Any
     estimator = kind(**parameters)
     large = None
     if len(table) < drawn.count:
-        large = FileTable(source, on_cluster, roles, table, drawn.count, problem.labelled)
+        large = FileTable(reader, on_cluster, roles, table, drawn.count, problem.labelled)
     with progress_bar(estimator, "Fitting"):
         estimator._fit(problem.X, y, weights, problem.groups, large)
     estimator.model_ = replace(
         estimator.model_,
         target_names=problem.target_names,
-        numbered_width=len(table.names) if table.numbered else None,
+        numbered_width=table.numbered_width,
     )
-    left_out = problem.left_out.copy()
+    left_out = problem.left_out + reader.notes()
     given = len(y) if weights is None else int(np.count_nonzero(weights))
     if (wild := given - estimator.model_.n_rows) > 0:
         left_out.append(f"{wild} row{'s' * (wild > 1)} (a lone wild value)")

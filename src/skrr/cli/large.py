@@ -13,6 +13,7 @@ from skrr.files.matching import match
 from skrr.files.sampling import Drawn, draw_rows, merge
 from skrr.files.sources import Source
 from skrr.files.tables import Table
+from skrr.files.totals import WithoutTotals
 from skrr.model.record import Model
 from skrr.rows.blocks import Block, Rows
 from skrr.rows.sampling import sample_size, share_out
@@ -25,7 +26,7 @@ _PATIENCE = 20  # seconds, for a scheduler to answer and to have a worker
 class FileTable:
     """The estimators' `LargeTable`."""
 
-    source: Source
+    reader: WithoutTotals
     on_cluster: bool
     roles: Roles
     sample: Table
@@ -34,24 +35,26 @@ class FileTable:
 
     def converter(self, model: Model, code: Callable[..., Block]) -> Callable[[Table], Block]:
         # The files are those that were fitted, whose names are right even if they are numbers.
-        model = replace(
-            model, numbered_width=len(self.sample.names) if self.sample.numbered else None
-        )
+        model = replace(model, numbered_width=self.sample.numbered_width)
         return partial(_convert, model, self.roles, self.labelled, code)
 
     def rows(self, prepare: Callable[[Any], Block], device: str) -> Rows:
         if not self.on_cluster:
-            return StreamedRows(self.source.batches, prepare, self.count)
+            return StreamedRows(self.reader.batches, prepare, self.count)
         from skrr.rows.cluster import ClusterRows
 
-        source = self.source.settled(self.sample)
+        source = self.reader.source.settled(self.sample)
         return ClusterRows(source.parts(), source.batches, prepare, self.count, device)
 
 
-def draw_sample(source: Source, on_cluster: bool, target: str, seed: int) -> Drawn:
+def draw_sample(reader: WithoutTotals, on_cluster: bool, seed: int) -> Drawn:
     rng = np.random.default_rng(seed)
-    if not on_cluster:
-        return draw_rows(source.batches(), target, rng)
+    drawn = _draw_on_cluster(reader.source, reader.target, rng) if on_cluster else None
+    return drawn or draw_rows(reader.batches(), reader.target, rng)
+
+
+def _draw_on_cluster(source: Source, target: str, rng: np.random.Generator) -> Drawn | None:
+    """Return None if the table is no larger than its sample, and so may as well be read here."""
     import dask
 
     from skrr.rows.cluster import each_part
@@ -66,12 +69,11 @@ def draw_sample(source: Source, on_cluster: bool, target: str, seed: int) -> Dra
     first.find(target)
     source = source.settled(first)
     parts = source.parts()
-    sizes = share_out(
-        list(dask.compute(*each_part(count, parts))), sample_size(len(first.names)), rng
-    )
-    drawn = merge(
-        dask.compute(*each_part(draw, parts, sizes, rng.integers(2**63, size=len(parts)).tolist()))
-    )
+    counts = list(dask.compute(*each_part(count, parts)))
+    if sum(counts) <= (size := sample_size(len(first.names))):
+        return None
+    sizes, seeds = share_out(counts, size, rng), rng.integers(2**63, size=len(parts)).tolist()
+    drawn = merge(dask.compute(*each_part(draw, parts, sizes, seeds)))
     # Each worker has had its own copy of what is known about the way that values are written.
     drawn.pieces = [replace(piece, conventions=first.conventions) for piece in drawn.pieces]
     return drawn

@@ -175,9 +175,9 @@ def select(
 ) -> None:
     """Rank the columns of a TABLE by how much they say about the target."""
     from skrr.cli.columns import Roles
-    from skrr.cli.select import select_table
+    from skrr.cli.select import select_source
 
-    click.echo(select_table(source.read(), Roles([target], **roles), count, method, seed, device))
+    click.echo(select_source(source, Roles([target], **roles), count, method, seed, device))
 
 
 @cli.command()

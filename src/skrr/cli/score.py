@@ -1,18 +1,21 @@
-"""`skrr score`: the usual measures of a model on a table that has the target."""
+"""`skrr score`: the usual measures of a model on a table that has the target.
+
+They are computed here, for importing scikit-learn would take most of the command's time.
+"""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn import metrics
 
-from skrr.cli.columns import ends_in_totals, read_targets, with_targets
+from skrr.cli.columns import read_targets, with_targets
 from skrr.files.matching import match
 from skrr.files.sources import Source
 from skrr.files.summary import aligned, printable
-from skrr.model.arrays import Floats
+from skrr.files.totals import WithoutTotals
+from skrr.model.arrays import Floats, Indices
 from skrr.model.record import Model
-from skrr.model.schema import Schema, as_text
+from skrr.model.schema import as_text, number_among
 
 _COVERAGE = 0.9
 _MOST_CONFUSED = 12  # classes, beyond which the table of confusions is too wide to read
@@ -23,10 +26,8 @@ def score_source(model: Model, source: Source, targets: Sequence[str]) -> str:
     if names is None or len(names) != len(model.targets):
         raise ValueError(f"name the model's {len(model.targets)} target(s) with --target")
     actual, predicted, bounds, given = [], [], [], 0
-    for table in source.batches():
+    for table in WithoutTotals(source, names[0]).batches():
         positions = [table.find(name) for name in names]
-        if ends_in_totals(table, list(range(len(table.names))), positions[0]):
-            table = table.take(np.arange(len(table) - 1))
         given += len(table)
         table = with_targets(table, positions, labelled)[0]
         actual.append(read_targets(table, positions, labelled))
@@ -58,16 +59,13 @@ def score_source(model: Model, source: Source, targets: Sequence[str]) -> str:
 
 
 def _regression(y: Floats, predicted: Floats, bounds: Floats | None) -> list[tuple[str, str]]:
+    errors = np.abs(y - predicted)
+    rmse, spread = (np.hypot.reduce(each) / np.sqrt(len(y)) for each in (errors, y - y.mean()))
     lines = [
-        ("RMSE", f"{metrics.root_mean_squared_error(y, predicted):.6g}"),
-        ("MAE", f"{metrics.mean_absolute_error(y, predicted):.6g}"),
-        ("Largest error", f"{metrics.max_error(y, predicted):.6g}"),
-        (
-            "R2",
-            f"{metrics.r2_score(y, predicted):.4f}"
-            if np.ptp(y)
-            else "none (the target is constant)",
-        ),
+        ("RMSE", f"{rmse:.6g}"),
+        ("MAE", f"{errors.mean():.6g}"),
+        ("Largest error", f"{errors.max():.6g}"),
+        ("R2", f"{1 - (rmse / spread) ** 2:.4f}" if np.ptp(y) else "none (the target is constant)"),
     ]
     if bounds is not None:
         inside = np.mean((bounds[:, 0] <= y) & (y <= bounds[:, 1]))
@@ -80,7 +78,7 @@ def _regression(y: Floats, predicted: Floats, bounds: Floats | None) -> list[tup
 
 def _classification(lines: list[tuple[str, str]], classes: Any, y: Any, found: Floats) -> str:
     labels = tuple(map(as_text, classes.tolist()))
-    codes = Schema({0: labels}).to_numbers(y, 0, "the target").astype(np.intp)
+    codes = number_among(classes, y)
     known, right = codes >= 0, found.argmax(axis=1) == codes
     if not known.any():
         raise ValueError(f"no row has one of the model's classes; the first has {str(y[0])!r}")
@@ -92,7 +90,8 @@ def _classification(lines: list[tuple[str, str]], classes: Any, y: Any, found: F
         ("Log loss", f"{-np.mean(np.log(found[known, codes[known]])):.4f}"),
     ]
     if len(labels) == 2 == len(np.unique(codes[known])):
-        lines.append(("ROC AUC", f"{metrics.roc_auc_score(codes[known], found[known, 1]):.4f}"))
+        area = _area_under_curve(found[codes == 0, 1], found[codes == 1, 1])
+        lines.append(("ROC AUC", f"{area:.4f}"))
     if not known.all():
         first = str(y[known.argmin()])
         note = (
@@ -101,8 +100,12 @@ def _classification(lines: list[tuple[str, str]], classes: Any, y: Any, found: F
         lines.append(("Unknown classes", note))
     if len(labels) > _MOST_CONFUSED:
         return aligned(lines)
+    return aligned(lines) + "\n\n" + _confusions(labels, codes[known], found[known].argmax(axis=1))
+
+
+def _confusions(labels: Sequence[str], actual: Indices, predicted: Indices) -> str:
     counts = np.zeros((len(labels), len(labels)), dtype=np.intp)
-    np.add.at(counts, (codes[known], found[known].argmax(axis=1)), 1)
+    np.add.at(counts, (actual, predicted), 1)
     names = [printable(label)[:20] for label in labels]
     width = max(*map(len, names), len(str(counts.max()))) + 2
     rows: list[list[Any]] = [
@@ -110,4 +113,11 @@ def _classification(lines: list[tuple[str, str]], classes: Any, y: Any, found: F
         *([name, *row] for name, row in zip(names, counts.tolist(), strict=True)),
     ]
     table = ["".join(f"{cell:>{width}}" for cell in row) for row in rows]
-    return "\n".join([aligned(lines), "", "Actual class down, predicted across:", *table])
+    return "\n".join(["Actual class down, predicted across:", *table])
+
+
+def _area_under_curve(negatives: Floats, positives: Floats) -> float:
+    """Return the share of pairs that are in the right order. A tie counts as half."""
+    ordered = np.sort(negatives)
+    below, up_to = ordered.searchsorted(positives), ordered.searchsorted(positives, "right")
+    return float(np.mean(below + up_to) / 2 / len(negatives))

@@ -6,15 +6,18 @@ import numpy as np
 
 from skrr.cli.columns import Roles, pose
 from skrr.cli.progress import progress_bar
+from skrr.files.sources import Source
 from skrr.files.summary import listed, printable
-from skrr.files.tables import Table
+from skrr.files.tables import concatenate
+from skrr.files.totals import WithoutTotals
 
 
-def select_table(
-    table: Table, roles: Roles, count: int | None, method: str, seed: int, device: str
+def select_source(
+    source: Source, roles: Roles, count: int | None, method: str, seed: int, device: str
 ) -> str:
-    problem = pose(table, roles)
-    names, left_out = problem.X.column_names, problem.left_out
+    reader = WithoutTotals(source, roles.targets[0], roles.text)
+    problem = pose(concatenate(list(reader.batches())), roles)
+    names, left_out = problem.X.column_names, problem.left_out + reader.notes()
 
     from skrr.estimators.selector import SeparabilitySelector
 

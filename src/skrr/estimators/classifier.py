@@ -14,7 +14,7 @@ from skrr.estimators.large import Coder
 from skrr.estimators.self_tuned import SelfTuned, Solver
 from skrr.model.arrays import Floats
 from skrr.model.record import Model
-from skrr.model.schema import Schema, as_text
+from skrr.model.schema import number_among
 from skrr.solvers.assembly import Fit
 from skrr.solvers.classification import fit_classification
 
@@ -129,8 +129,8 @@ class SparseKernelClassifier(ClassifierMixin, SelfTuned):
 def _code(classes: Any, factors: Floats, y: Any, sample_weight: Any) -> tuple[Floats, Floats]:
     """Number a batch's labels as the sample's were, and weigh its rows likewise."""
     present, own = number_labels(y)
-    numbers = Schema({0: tuple(map(as_text, classes.tolist()))}).to_numbers(present, 0, "y")
+    numbers = number_among(classes, present)
     if not (numbers >= 0).all():
         raise ValueError(f"the class {present[np.argmin(numbers >= 0)]!r} was missed by the sample")
-    codes = numbers.astype(np.intp)[own]
+    codes = numbers[own]
     return codes[:, None], validation.check_weights(sample_weight, len(codes)) * factors[codes]

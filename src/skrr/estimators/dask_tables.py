@@ -9,7 +9,7 @@ import dask.array as da
 import numpy as np
 
 from skrr.estimators.large import Coder, is_dask
-from skrr.model.inputs import as_table
+from skrr.model.inputs import as_table, take_rows
 from skrr.model.record import Model
 from skrr.rows.blocks import Block, Rows
 from skrr.rows.cluster import ClusterRows, each_part
@@ -105,10 +105,7 @@ def _check(batch: _Batch) -> None:
 
 
 def _take(batch: _Batch, rows: Any) -> _Batch:
-    indexed: list[Any] = [getattr(each, "iloc", each) for each in batch]
-    return tuple(
-        at[rows] if np.ndim(each) else each for each, at in zip(batch, indexed, strict=True)
-    )
+    return tuple(take_rows(each, rows) if np.ndim(each) else each for each in batch)
 
 
 def _batches(part: _Batch) -> list[_Batch]:

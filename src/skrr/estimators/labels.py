@@ -9,6 +9,7 @@ from sklearn.utils.validation import column_or_1d
 
 from skrr.model.arrays import Floats, Indices
 from skrr.model.inputs import as_floats, require_finite, to_numpy
+from skrr.model.schema import is_missing
 from skrr.solvers.examples import Examples
 
 TASKS = ("auto", "classification", "regression")
@@ -115,7 +116,7 @@ def _one_column(y: Any) -> Any:
 def _without_gaps(labels: Any, what: str) -> Any:
     values = to_numpy(labels)
     if values.dtype == object:
-        gaps = np.array([value is None or value != value for value in values.flat], dtype=bool)
+        gaps = np.array(list(map(is_missing, values.flat)), dtype=bool)
         # A list of the values lets NumPy see whether they are all numbers.
         if not gaps.any() and not any(isinstance(value, str) for value in values.flat):
             values = np.array(values.tolist())

@@ -17,12 +17,12 @@ from skrr.estimators.progress import Progress
 from skrr.estimators.validation import NUMBERS, check_table, generator, match_labels
 from skrr.model.arrays import Floats, Indices
 from skrr.model.inputs import column_names, refuse_infinite
+from skrr.model.schema import MOST_CELLS
 from skrr.rows.engine import computing
 from skrr.solvers.examples import Examples
 from skrr.solvers.expansion import expand
 from skrr.solvers.selection.select import METHODS, select_columns
 
-MOST_CELLS = 500_000_000
 _LEAST_ROWS = 4
 
 

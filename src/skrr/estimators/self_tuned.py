@@ -57,13 +57,9 @@ class SelfTuned(KernelEstimator):
         if is_dask(X):
             from skrr.estimators.dask_tables import DaskTable
 
-            spread_out = DaskTable(
-                (X, y, sample_weight, groups), is_classifier(self), deepcopy(rng)
-            )
-            (X, y, sample_weight, groups), large = (
-                spread_out.sample,
-                spread_out if spread_out.is_sampled else None,
-            )
+            remote = DaskTable((X, y, sample_weight, groups), is_classifier(self), deepcopy(rng))
+            X, y, sample_weight, groups = remote.sample
+            large = remote if remote.is_sampled else None
         table, solve, code = self._pose(X, y, sample_weight, groups)
         if large is None and len(table.rows) > sampling.sample_size(table.examples.X.shape[1]):
             whole, table = table, self._sample(table, rng)

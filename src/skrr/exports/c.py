@@ -89,6 +89,11 @@ class _Source:
     def __init__(self, request: Request, name: str) -> None:
         self._request, self._name = request, name
         self._slots = request.model.needed(request.multipliers is not None)
+        encodings = [request.model.encoding]
+        if request.multipliers is not None:
+            spread = request.model.require_spread()
+            encodings += [spread.space, spread.column_ramps]
+        self._has_tables = any(each.tabled for each in encodings)
         self._tables: list[float] = []
         self._data: list[str] = []
 
@@ -180,13 +185,7 @@ class _Source:
         return np.searchsorted(self._slots, encoding.source)
 
     def _encoding(self, name: str, encoding: Encoding, slots: Indices) -> None:
-        model, rows = self._request.model, []
-        others = (
-            ()
-            if self._request.multipliers is None
-            else (model.require_spread().space, model.require_spread().column_ramps)
-        )
-        has_tables = any(each.tabled for each in (model.encoding, *others))
+        rows = []
         for at, table in enumerate(encoding.tables):
             bend, scale = encoding.bend[at], encoding.scale[at]
             fields = [
@@ -197,7 +196,7 @@ class _Source:
                 self._real(scale if bend else 0),
             ]
             fields += [self._real(encoding.missing[at]), str(slots[at])]
-            if has_tables:
+            if self._has_tables:
                 fields += ["0", "0"] if table is None else [str(len(self._tables)), str(len(table))]
                 self._tables += [] if table is None else table.tolist()
             rows.append(fields)

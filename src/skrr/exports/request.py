@@ -58,7 +58,8 @@ def _float_error(model: Model) -> float:
     kernel = model.kernel(probes, model.centers)
     spread: Any = 1.0
     if model.classes is None:
-        spread = np.hypot.reduce(kernel @ model.weights - (kernel @ model.weights).mean(axis=0))
+        sums = kernel @ model.weights
+        spread = np.hypot.reduce(sums - sums.mean(axis=0))
         spread = spread / np.sqrt(len(probes)) if model.spread is None else model.spread.far_error
         spread = np.maximum(spread, np.asarray(model.estimated_rmse)) + 1e-300
     terms = np.abs(kernel) @ np.abs(model.weights) / spread

@@ -11,10 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from skrr.files.tables import Table, limit_width
-from skrr.model.schema import MOST_COLUMNS
+from skrr.model.schema import MOST_CELLS, MOST_COLUMNS
 
 _BATCH_CELLS, _PART_ROWS = 2**20, 500_000
-_MOST_SPARSE_CELLS = 500_000_000
 
 
 def read_parquet(name: str, stream: BinaryIO, groups: range | None) -> Iterator[Table]:
@@ -113,10 +112,10 @@ def read_libsvm(name: str, text: str) -> Iterator[Table]:
         pair = r"\s*\S+(\s+\w+:[-+.\w]+)*\s*(#.*)?"
         odd = next((f"row {row}: " for row in rows if not re.fullmatch(pair, lines[row - 1])), "")
         raise ValueError(f"{odd}this is not in LIBSVM's format ({error})") from error
-    if X.shape[1] > MOST_COLUMNS or X.shape[0] * X.shape[1] > _MOST_SPARSE_CELLS:
+    if X.shape[1] > MOST_COLUMNS or X.shape[0] * X.shape[1] > MOST_CELLS:
         raise ValueError(
             f"it has {X.shape[0]:,} rows of {X.shape[1]:,} columns, and the limits are "
-            f"{MOST_COLUMNS:,} columns and {_MOST_SPARSE_CELLS:,} cells, zeros included"
+            f"{MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells, zeros included"
         )
     features = X.toarray(order="F").T
     # Few files use index 0. Where one does, it takes the one number that is free.

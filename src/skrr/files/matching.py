@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from skrr.files.tables import Table
+from skrr.files.tables import Table, distinct_cells
 from skrr.model.arrays import Floats, Indices
 from skrr.model.record import Model
 
@@ -64,7 +63,5 @@ def _numbers(model: Model, own: int, table: Table, position: int) -> Floats:
         return schema.to_numbers(table.times(position), own, name)
     if own not in schema.categories:
         return table.numbers(position)
-    cells = table.cells(position)
-    distinct = pc.unique(cells)
-    codes = schema.to_numbers(np.array(distinct.to_pylist(), dtype=object), own, name)
-    return codes[np.asarray(pc.index_in(cells, distinct))]
+    distinct, places = distinct_cells(table.cells(position))
+    return schema.to_numbers(np.array(distinct, dtype=object), own, name)[places]

@@ -20,7 +20,7 @@ import pyarrow as pa
 
 from skrr.files import formats
 from skrr.files.delimited import CHUNK, decode, read_delimited
-from skrr.files.tables import Conventions, Table, concatenate
+from skrr.files.tables import Conventions, Table
 
 _SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ARFF = re.compile(rb"(\xef\xbb\xbf)?\s*(%.*\n\s*)*@relation\s", re.IGNORECASE)
@@ -46,10 +46,6 @@ class Source:
     @property
     def name(self) -> str:
         return "standard input" if str(self.path) == "-" else str(self.path)
-
-    def read(self) -> Table:
-        """Return all the rows that are not empty."""
-        return concatenate(list(self.batches()))
 
     def batches(self, part: Part | None = None) -> Iterator[Table]:
         """Yield the rows that are not empty, a few megabytes at a time, with the same columns."""

@@ -69,9 +69,7 @@ def importance_table(model: Model) -> str:
 def by_importance(model: Model) -> list[tuple[object, float]]:
     if model.importances is None:
         return [(name, 0.0) for name in model.used_columns]
-    pairs = zip(
-        model.used_columns, model.importances[np.unique(model.encoding.source)], strict=True
-    )
+    pairs = zip(model.used_columns, model.importances[model.needed()], strict=True)
     return sorted(pairs, key=lambda pair: -pair[1])
 
 

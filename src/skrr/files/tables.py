@@ -54,6 +54,10 @@ class Table:
     def __len__(self) -> int:
         return len(self.origins)
 
+    @property
+    def numbered_width(self) -> int | None:
+        return len(self.names) if self.numbered else None
+
     def take(self, rows: Indices) -> "Table":
         columns = [column.take(rows) for column in self.columns]
         return replace(self, columns=columns, origins=self.origins[rows])
@@ -114,11 +118,11 @@ class Table:
         values = values.filter(cells.is_valid()).drop_null()
         return "numbers" if are_numbers(len(values), len(values.unique()), present) else "text"
 
-    def numbers(self, position: int) -> Floats:
-        """Return a column with NaN where it is missing. Any other word in it is an error."""
+    def numbers(self, position: int, strict: bool = True) -> Floats:
+        """Return a column with NaN where it is missing. If `strict`, any other word is an error."""
         parsed = self._parsed(position)
         values = np.asarray(parsed.fill_null(np.nan))
-        if not np.isfinite(values).all():
+        if strict and not np.isfinite(values).all():
             self._refuse_strays(
                 position, np.isinf(values) | np.asarray(parsed.is_null()), "a finite number"
             )
@@ -199,6 +203,12 @@ class Table:
 
     def _label(self, position: int) -> str:
         return f"{self.files[0]}, column {self.names[position]!r}"
+
+
+def distinct_cells(cells: Any) -> tuple[list[Any], Indices]:
+    """Return a column's different values, and each row's place among them."""
+    distinct = pc.unique(cells)
+    return distinct.to_pylist(), np.asarray(pc.index_in(cells, distinct))
 
 
 def limit_width(width: int) -> None:

@@ -51,6 +51,12 @@ def take_columns(frame: Any, positions: Sequence[int]) -> Any:
     return frame.select([names[position] for position in positions])
 
 
+def take_rows(table: Any, rows: Any) -> Any:
+    """Return some rows of an array, a series or a frame, in its own library."""
+    is_arrow = hasattr(type(table), "column_names")
+    return table.take(rows) if is_arrow else getattr(table, "iloc", table)[rows]
+
+
 def to_numpy(table: Any) -> Any:
     """Return an array or a frame as an array, in which pandas' own missing value is NaN."""
     values = np.asarray(table)

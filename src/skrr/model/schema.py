@@ -13,10 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from skrr.model.arrays import Floats
+from skrr.model.arrays import Floats, Indices
 
 UNLISTED = -1.0
 MOST_COLUMNS = 200_000
+MOST_CELLS = 500_000_000  # of a table that must be held whole, zeros included
 # Text that stands for a missing value, in any letter case. The second set does only among numbers.
 MISSING_WORDS = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"])
 MISSING_NUMBERS = MISSING_WORDS | {"-", "--", ".", "none"}
@@ -58,6 +59,12 @@ class Schema:
     @cached_property
     def _coders(self) -> dict[int, "_Coder"]:
         return {position: _Coder(levels) for position, levels in self.categories.items()}
+
+
+def number_among(classes: Any, labels: Any) -> Indices:
+    """Return each label's place among the classes, matched as categories are; -1 if it has none."""
+    numbers = _each_distinct(labels, _Coder(tuple(map(as_text, classes.tolist()))), "target", 0)
+    return np.nan_to_num(numbers, nan=UNLISTED).astype(np.intp)
 
 
 def are_numbers(numbers: int, distinct: int, cells: int) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from skrr.model.arrays import Floats
+from skrr.model.inputs import as_table, take_rows
 from skrr.model.record import Model
 
 _POINTS, _MOST_LEVELS, _MOST_ROWS = 60, 20, 200
@@ -22,8 +23,10 @@ def effect_of(estimator: Any, position: int, X: Any, coverage: float) -> Effect:
     """Move a column through its range in some rows of X, or else in one typical row."""
     model: Model = estimator.model_
     low, typical, high = estimator._marginals
-    rows = typical[None] if X is None else model.as_numbers(X)
-    rows = rows[np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS]]
+    rows = typical[None].copy()
+    if X is not None:
+        drawn = np.random.default_rng(0).choice(len(X), min(len(X), _MOST_ROWS), replace=False)
+        rows = model.as_numbers(take_rows(as_table(X), drawn))
     grid = shown = np.linspace(low[position], high[position], _POINTS)
     if (levels := model.schema.categories.get(position)) is not None:
         grid = np.arange(min(len(levels), _MOST_LEVELS))

@@ -72,7 +72,7 @@ def fit_classification(
         indicators = np.eye(len(live))[:, int(len(live) == 2) :][codes]
         described = describe_targets(indicators, examples.weights)
         standardised = replace(examples, y=described.standardise(indicators))
-        recipe = Recipe(_LOOSE, separate=False)
+        recipe = Recipe(_LOOSE, separate=False, maybe_alike=False)
         plans = make_plans(columns, standardised, True, recipe, rng)
         lesson = _lesson(plans, described, classes, constant, rng) if plans else None
         if lesson is not None:
@@ -97,7 +97,7 @@ def _lesson(
     """Return a goal, its space, and the given rows' shifts and members; None if all is noise."""
     # Unless screening was cross-validated as it is, scales of their own get a rival.
     plans = plans + [
-        replace(plan, recipe=Recipe(_TIGHT if plan.recipe.start is None else 0, separate=False))
+        replace(plan, recipe=_tighter(plan.recipe))
         for plan in plans
         if plan.recipe.looseness and plan.crossed is None
     ]
@@ -122,6 +122,10 @@ def _lesson(
     shift[np.isnan(shift).any(axis=1)] = np.nan
     goal = fit_classes(material, answers, committee.loss)
     return goal, dense, shift, sample.members
+
+
+def _tighter(recipe: Recipe) -> Recipe:
+    return replace(recipe, looseness=_TIGHT if recipe.start is None else 0, start=None)
 
 
 def _teach(plan: Plan, indicators: Targets, count: int) -> tuple[float, Plan, Committee]:

@@ -1,6 +1,6 @@
 """Condense any function: ask it about typical inputs, and fit the smallest model that agrees."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,13 +9,14 @@ from skrr.model.arrays import Floats, Indices
 from skrr.model.record import Model
 from skrr.solvers.assembly import PATH_ROWS, mean_model, regression_model
 from skrr.solvers.columns import Columns, find_columns
-from skrr.solvers.dense import fit_dense
+from skrr.solvers.dense import DenseModel, fit_dense
 from skrr.solvers.examples import Examples
-from skrr.solvers.goals import agree
+from skrr.solvers.goals import Goal, agree
+from skrr.solvers.plans import MOST_UNSCREENED, make_plans
 from skrr.solvers.sample import merge_repeats
 from skrr.solvers.seeding import blend, neighbour_pairs, pairwise_distances
 from skrr.solvers.shrinking import DEFAULT_MOST_CENTERS, ENOUGH_ROWS, shrink
-from skrr.solvers.targets import describe_targets
+from skrr.solvers.targets import Targets, describe_targets
 from skrr.solvers.tuning import Recipe
 
 DEFAULT_TOLERANCE = 0.06
@@ -34,6 +35,13 @@ class Condensed:
     checked: Floats  # points that were not fitted, ...
     answers: Floats  # ... and what the function says there
     spread: Floats  # the standard deviation of each of its outputs
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    model: Model
+    path: list[Model]
+    error: float  # as a share of the outputs' spread
 
 
 def condense_function(
@@ -62,30 +70,46 @@ def condense_function(
     targets = describe_targets(answers, np.ones(len(answers)))
     targets = replace(targets, spread=np.where(typical.spread > 0, typical.spread, targets.spread))
 
-    model = mean = mean_model(targets, Examples(rows, rows[:, :0], np.ones(len(rows))))
-    path = [mean]
-    columns = find_columns(rows)
-    if max_centers != 0 and len(columns.source) and len(targets.varying):
-        unit, y = columns.to_unit(points), targets.standardise(answers)
-        sample = merge_repeats(
-            unit[~is_checked], y[~is_checked], np.ones(np.count_nonzero(~is_checked)), rng
-        )
-        sample = sample.take(slice(_TUNING_POINTS))
-        dense = fit_dense(columns, sample, Recipe())
-        encoded = dense.encode(unit)
-        halves = [(encoded[part], y[part]) for part in (~is_checked, is_checked)]
-        least_error = np.inf
-        for limit in _tolerances(max_centers, tolerance):
-            goal = agree(dense, halves[0], halves[1], limit, rng)
-            chosen, rungs = shrink(goal, max_centers or DEFAULT_MOST_CENTERS, lambda done: True)
-            found = regression_model(mean, chosen, goal, dense, targets, ENOUGH_ROWS)
-            error = relative_rmse(np.asarray(found.estimated_rmse), targets.spread)
-            if model is mean or error < least_error:
-                model, least_error = found, error
-                path = [regression_model(mean, at, goal, dense, targets, PATH_ROWS) for at in rungs]
-            if model.n_centers == max_centers or least_error > limit:
+    mean = mean_model(targets, Examples(rows, rows[:, :0], np.ones(len(rows))))
+    best, columns = _Attempt(mean, [mean], np.inf), find_columns(rows)
+    if max_centers != 0 and len(columns) and len(targets.varying):
+        examples = Examples(points, targets.standardise(answers), np.ones(len(points)))
+        taught, tested = (examples.take(np.flatnonzero(side)) for side in (~is_checked, is_checked))
+        limits = _tolerances(max_centers, tolerance)
+        for dense in _dense_models(columns, taught, rng):
+            for limit in limits:
+                found = _attempt(
+                    agree(dense, taught, tested, limit, rng), dense, mean, targets, max_centers
+                )
+                best = min(best, found, key=lambda attempt: attempt.error)
+                if best.model.n_centers == max_centers or best.error > limit:
+                    break
+            if best.error <= limits[-1]:
                 break
-    return Condensed(model, path, points[is_checked], answers[is_checked], targets.spread)
+    return Condensed(best.model, best.path, points[is_checked], answers[is_checked], targets.spread)
+
+
+def _dense_models(
+    columns: Columns, fitted: Examples, rng: np.random.Generator
+) -> Iterator[DenseModel]:
+    """Yield spaces to search in. Of many columns, a shortlist comes first if it looks better."""
+    sample = merge_repeats(columns.to_unit(fitted.X), fitted.y, fitted.weights, rng)
+    sample = sample.take(slice(_TUNING_POINTS))
+    if len(columns) > MOST_UNSCREENED:
+        tuning = fitted.take(np.flatnonzero(sample.members >= 0))
+        for plan in make_plans(columns, tuning, False, Recipe(), rng)[:1]:
+            if len(plan.columns) < len(columns):
+                yield fit_dense(plan.columns, plan.sample, plan.recipe)
+    yield fit_dense(columns, sample, Recipe())
+
+
+def _attempt(
+    goal: Goal, dense: DenseModel, mean: Model, targets: Targets, max_centers: int | None
+) -> _Attempt:
+    chosen, rungs = shrink(goal, max_centers or DEFAULT_MOST_CENTERS, lambda done: True)
+    model = regression_model(mean, chosen, goal, dense, targets, ENOUGH_ROWS)
+    path = [regression_model(mean, rung, goal, dense, targets, PATH_ROWS) for rung in rungs]
+    return _Attempt(model, path, relative_rmse(np.asarray(model.estimated_rmse), targets.spread))
 
 
 def _tolerances(max_centers: int | None, tolerance: float | None) -> tuple[float, ...]:

@@ -44,13 +44,11 @@ class DenseModel:
     offset: Floats
     sample: Sample  # as it was fitted: less the offset, and with outlying rows weighted down
 
-    def revived(self, share: float) -> "DenseModel":
+    def revived(self, share: float = 0.0) -> "DenseModel":
         """Return scales for many more rows to start from, none under a share of the typical one."""
         scales = np.maximum(self.scales, share * np.sqrt(np.mean(self.scales**2)))
-        if max(part.evidence for part in self.parts) < _TELLING_EVIDENCE:
-            scales = np.exp(
-                Prior(self.columns).mean[: len(scales)]
-            )  # these rows have shown nothing
+        if max(part.evidence for part in self.parts) < _TELLING_EVIDENCE:  # nothing has shown yet
+            scales = np.exp(Prior(self.columns).mean[: len(scales)])
         return replace(self, scales=scales, points=self.points * (scales / self.scales))
 
     def encode(self, unit: Floats) -> Floats:

@@ -13,7 +13,7 @@ from skrr.model.encoding import Encoding
 from skrr.model.record import Model
 from skrr.model.schema import Schema
 from skrr.solvers.examples import Examples
-from skrr.solvers.levels import effects_of_levels, left_for_levels
+from skrr.solvers.levels import Unexplained, effects_of_levels, left_for_levels
 
 _FEW_LEVELS, _MOST_LEVELS, _MOST_INDICATORS = 12, 32, 56
 _COMMON_SHARE = 0.05  # among many categories, one this common still gets an indicator
@@ -105,13 +105,13 @@ def expand(
     numeric = [
         each.values for at, own in by_source.items() if at not in schema.categories for each in own
     ]
-    residuals = (
+    unexplained = (
         left_for_levels(examples, numeric, classes) if supervised and schema.categories else None
     )
     room = _MOST_INDICATORS
     for at, levels in sorted(schema.categories.items(), key=lambda item: len(item[1])):
         most = _MOST_LEVELS if not supervised else int(np.clip(room, _FEW_LEVELS, _MOST_LEVELS))
-        by_source[at] = _from_categories(examples, at, len(levels), most, residuals)
+        by_source[at] = _from_categories(examples, at, len(levels), most, unexplained)
         room -= len(by_source[at])
     made = [column for own in by_source.values() for column in own]
     finite = np.array([column.values for column in made], dtype=X.dtype).T
@@ -129,7 +129,7 @@ def _medians(X: Floats, has_gaps: Array) -> Floats:
 
 
 def _from_categories(
-    examples: Examples, source: int, n_levels: int, most: int, residuals: Floats | None
+    examples: Examples, source: int, n_levels: int, most: int, unexplained: Unexplained | None
 ) -> list[_Made]:
     # After the listed categories come the unlisted ones, as one, and then the missing value.
     column = examples.X[:, source]
@@ -138,9 +138,9 @@ def _from_categories(
     shares = np.bincount(codes, examples.weights, n_levels + 2) / examples.weights.sum()
     common = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
     effects = crossed = np.zeros((n_levels + 2, 0))
-    if residuals is not None:
-        effects, crossed = effects_of_levels(examples, codes, n_levels + 2, residuals)
-    many = len(common) > most and residuals is not None
+    if unexplained is not None:
+        effects, crossed = effects_of_levels(unexplained, codes, n_levels + 2)
+    many = len(common) > most and unexplained is not None
     shown = common[shares[common] >= _COMMON_SHARE] if many else common[:most]
     if len(common) == 2:
         shown = shown[:1]

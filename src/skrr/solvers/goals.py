@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 from scipy.special import entr
@@ -10,6 +9,7 @@ from scipy.special import entr
 from skrr.model.arrays import Floats, Indices
 from skrr.rows.memory import MemoryRows
 from skrr.solvers.dense import DenseModel
+from skrr.solvers.examples import Examples
 from skrr.solvers.groups import assign_folds
 from skrr.solvers.losses import Loss, SquaredLoss
 from skrr.solvers.moving import lift
@@ -30,8 +30,6 @@ _SINGLE_PRECISION_ERROR = 1e-3
 _IMITATED_SHARE, _NEGLIGIBLE_LOG_LOSS = 0.5, 0.03
 _IMITATED_CLASS_PENALTY, _HELD_OUT_CLASS_PENALTY = 0.004, 0.05
 _MOST_MADE, _CHECKING_POINTS, _MOST_HELD_OUT = 1000, 500, 20_000
-
-Points: TypeAlias = tuple[Floats, Floats]  # inputs and targets
 
 
 @dataclass(frozen=True)
@@ -117,11 +115,15 @@ def hold_out(dense: DenseModel, sample: Sample, rng: np.random.Generator) -> Mat
     )
 
 
-def squared_loss(error: Floats, imitates: bool) -> tuple[Floats, SquaredLoss, bool]:
-    """Given a good model's errors, return their unit, the loss, and whether floats will do."""
-    unit = np.maximum(error, _NEGLIGIBLE_ERROR)
+def error_unit(error: Floats) -> Floats:
+    """Return the squared error that matters, given the one that a good model has anyway."""
+    return np.maximum(error, _NEGLIGIBLE_ERROR)
+
+
+def squared_loss(unit: Floats, imitates: bool) -> tuple[SquaredLoss, bool]:
+    """Return the loss, and whether single precision will do."""
     penalty = (_IMITATION_PENALTY if imitates else _HELD_OUT_PENALTY) * float(unit.min())
-    return unit, SquaredLoss(penalty), bool(unit.min() > _SINGLE_PRECISION_ERROR)
+    return SquaredLoss(penalty), bool(unit.min() > _SINGLE_PRECISION_ERROR)
 
 
 def softmax_loss(log_loss: float, n_classes: int, imitates: bool) -> SoftmaxLoss:
@@ -131,9 +133,9 @@ def softmax_loss(log_loss: float, n_classes: int, imitates: bool) -> SoftmaxLoss
     return SoftmaxLoss(penalty / max(n_classes - 1, 1) ** 0.5 / unit, unit)
 
 
-def fit_values(material: Material, targets: Floats, error: Floats, unseen_error: Floats) -> Goal:
-    """Aim for a small squared error. `error` is the one that a good model has anyway."""
-    unit, loss, single = squared_loss(error, material.imitates)
+def fit_values(material: Material, targets: Floats, unit: Floats, unseen_error: Floats) -> Goal:
+    """Aim for a squared error that is small beside `unit`."""
+    loss, single = squared_loss(unit, material.imitates)
     arrays = material.points, targets / np.sqrt(unit), material.weights
     return _goal(material, arrays, single, loss, unit, unseen_error)
 
@@ -155,19 +157,21 @@ def fit_classes(material: Material, probabilities: Floats, log_loss: float) -> G
 
 
 def agree(
-    dense: DenseModel, fitted: Points, checked: Points, tolerance: float, rng: np.random.Generator
+    dense: DenseModel,
+    fitted: Examples,
+    checked: Examples,
+    tolerance: float,
+    rng: np.random.Generator,
 ) -> Goal:
     """Fit another model's answers, to within an RMSE of `tolerance` at the checking points."""
-    points, targets = (np.vstack(pair) for pair in zip(fitted, checked, strict=True))
+    points = dense.encode(dense.columns.to_unit(np.vstack([fitted.X, checked.X])))
     drawer = _drawer(dense.points, pairwise_distances(dense.points), dense.sample.weights, rng)
-    first, second = np.split(np.arange(len(points)), [len(fitted[0])])
+    first, second = np.split(np.arange(len(points)), [len(fitted.X)])
     material = Material(points, np.ones(len(points)), first, second, drawer, imitates=True)
     # This unit makes the tolerance as large as when imitating, which the search's steps suit.
-    unit = np.full(targets.shape[1], tolerance**2 / _IMITATION_TOLERANCE)
-    loss = SquaredLoss(_IMITATION_PENALTY * float(unit[0]))
-    arrays = points, targets / np.sqrt(unit), material.weights
-    single = bool(unit[0] > _SINGLE_PRECISION_ERROR)
-    return _Agreement(**vars(_goal(material, arrays, single, loss, unit, 0 * unit)))
+    unit = np.full(fitted.y.shape[1], tolerance**2 / _IMITATION_TOLERANCE)
+    goal = fit_values(material, np.vstack([fitted.y, checked.y]), unit, 0 * unit)
+    return _Agreement(**vars(goal))
 
 
 def _goal(

@@ -1,5 +1,7 @@
 """Each category's effect on the target, as a column that does not give a row's own target away."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from skrr.model.arrays import Floats, Indices
@@ -10,7 +12,14 @@ from skrr.solvers.sample import number_distinct
 _MOST_EFFECTS, _FOLDS, _ROWS_PER_COLUMN = 3, 10, 10
 
 
-def left_for_levels(examples: Examples, numeric: list[Floats], classes: bool) -> Floats:
+@dataclass(frozen=True)
+class Unexplained:
+    residuals: Floats
+    weights: Floats  # their mean is 1
+    folds: Indices
+
+
+def left_for_levels(examples: Examples, numeric: list[Floats], classes: bool) -> Unexplained:
     """Return the targets' leading directions, less what a line through the numbers explains."""
     y, weights = examples.y.astype(np.float64), examples.weights
     if classes:
@@ -22,21 +31,20 @@ def left_for_levels(examples: Examples, numeric: list[Floats], classes: bool) ->
     weighted = design.T * weights
     y -= design @ np.linalg.lstsq(weighted @ design, weighted @ y, rcond=1e-10)[0]
     directions = np.linalg.eigh((y.T * weights) @ y)[1][:, ::-1][:, :_MOST_EFFECTS]
-    return y @ directions
+    # Copies of a row, and rows of one group, share a fold.
+    together = examples.groups if examples.groups is not None else number_distinct(examples.X)[1]
+    return Unexplained(y @ directions, weights / weights.mean(), together % _FOLDS)
 
 
 def effects_of_levels(
-    examples: Examples, codes: Indices, count: int, residuals: Floats
+    unexplained: Unexplained, codes: Indices, count: int
 ) -> tuple[Floats, Floats]:
     """Return each category's effects, and each row's as they are found without its fold."""
-    weights = examples.weights / examples.weights.mean()
-    # Copies of a row, and rows of one group, share a fold.
-    together = examples.groups if examples.groups is not None else number_distinct(examples.X)[1]
-    folds = together % _FOLDS
+    weights, folds = unexplained.weights, unexplained.folds
     cells = codes * _FOLDS + folds
     totals = np.bincount(cells, weights, count * _FOLDS).reshape(count, _FOLDS)
     effects, crossed = [], []
-    for target in residuals.T:
+    for target in unexplained.residuals.T:
         sums = np.bincount(cells, weights * target, count * _FOLDS).reshape(count, _FOLDS)
         total, whole = totals.sum(axis=1), sums.sum(axis=1)
         shrinkage = _shrinkage(total, whole, float(weights @ target**2))

@@ -16,7 +16,7 @@ from skrr.solvers.tuning import FINE_ROWS, MOST_OWN_SCALES, ROUGH_ROWS, Recipe, 
 
 # Up to this many distinct rows, the small model imitates a dense model of them all.
 _DENSE_ROWS, _MANY_GROUPS = 2000, 200
-_MOST_UNSCREENED, _LEAST_SCREENED_ROWS = 24, 10
+MOST_UNSCREENED, _LEAST_SCREENED_ROWS = 24, 10
 # On fewer rows than these, screening can flatter itself, so it is cross-validated.
 _TRUSTED_ROWS, _TRUSTED_ROWS_PER_COLUMN = 300, 4
 # All columns are kept only if that cuts the cross-validated squared error by this share.
@@ -71,7 +71,7 @@ def make_plans(
     whole = merged(np.arange(len(columns)))
     if len(whole) + whole.replicates < 3:
         return []
-    narrow = min(len(columns), examples.n_sources or len(columns)) <= _MOST_UNSCREENED
+    narrow = min(len(columns), examples.n_sources or len(columns)) <= MOST_UNSCREENED
     if (narrow and len(columns) <= MOST_OWN_SCALES) or len(whole) < _LEAST_SCREENED_ROWS:
         return [Plan(columns, whole, recipe)]
     if len(whole) < min(_TRUSTED_ROWS, _TRUSTED_ROWS_PER_COLUMN * len(columns)):

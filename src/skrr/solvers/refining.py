@@ -10,7 +10,7 @@ from skrr.model.arrays import Floats
 from skrr.model.record import Model
 from skrr.rows.blocks import Block, Rows
 from skrr.rows.memory import MemoryRows
-from skrr.solvers.goals import softmax_loss, squared_loss
+from skrr.solvers.goals import error_unit, softmax_loss, squared_loss
 from skrr.solvers.losses import Loss
 from skrr.solvers.moving import Basis, Fitted, lift
 from skrr.solvers.polishing import polish
@@ -67,7 +67,8 @@ class _Values:
     def __init__(self, model: Model) -> None:
         spread = model.require_spread().far_error
         relative = np.asarray(model.estimated_rmse) / np.where(spread > 0, spread, 1)
-        unit, loss, self.single = squared_loss(np.where(spread > 0, relative**2, 1), imitates=False)
+        unit = error_unit(np.where(spread > 0, relative**2, 1))
+        loss, self.single = squared_loss(unit, imitates=False)
         self.loss: Loss = loss
         self._model, self._size = model, spread * np.sqrt(unit)
         self._middle = model.output_low / 2 + model.output_high / 2

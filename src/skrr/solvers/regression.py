@@ -9,7 +9,7 @@ from skrr.model.record import Model
 from skrr.solvers.assembly import PATH_ROWS, Fit, mean_model, regression_model
 from skrr.solvers.estimate import estimate_error
 from skrr.solvers.examples import Examples, prepare
-from skrr.solvers.goals import fit_values, hold_out, surround
+from skrr.solvers.goals import error_unit, fit_values, hold_out, surround
 from skrr.solvers.groups import means_without
 from skrr.solvers.intervals import with_intervals
 from skrr.solvers.left_out import LeftOut, held_out_shift, leave_out
@@ -66,13 +66,13 @@ def _follow(
                 answers[: len(sample)] - sample.targets
             )
             shift = 0 * shift
-        goal, shift = fit_values(material, answers, unit, error), targets.rescale(shift)
+        goal, shift = fit_values(material, answers, error_unit(unit), error), targets.rescale(shift)
         shift[np.isnan(shift).any(axis=1)] = np.nan
     else:
-        dense = dense.revived(0.0)
+        dense = dense.revived()
         material = hold_out(dense, sample, rng)
         unit = dense.sample.mean_square(dense.left_out) + sample.scatter
-        goal = fit_values(material, sample.targets, unit, sample.scatter)
+        goal = fit_values(material, sample.targets, error_unit(unit), sample.scatter)
         shift = held_out_shift(sample.members, material.checked, len(targets.mean))
 
     chosen, rungs = shrink(goal, max_centers or DEFAULT_MOST_CENTERS, proceed)

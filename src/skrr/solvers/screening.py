@@ -115,7 +115,7 @@ def _search(
 ) -> tuple[Indices, Tuned]:
     """Tune, drop and add in turn. No column is tried twice."""
     untried = np.ones(len(columns), dtype=bool)
-    recipe, added = replace(recipe, screened=True), kept
+    recipe, added = replace(recipe, maybe_alike=False), kept
     for done in range(1, _MOST_ROUNDS + 1):
         untried[added] = False
         tuned = tune(columns.subset(kept), sample.only_columns(kept), recipe)

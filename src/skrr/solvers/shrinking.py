@@ -65,7 +65,7 @@ def shrink(goal: Goal, most: int, proceed: Callable[[float], bool]) -> tuple[Run
 
     current = top = _choose(goal, rungs)
     while current.size and proceed(1 - 0.4 * current.size / top.size):
-        if current is _choose(goal, rungs):
+        if current is _choose(goal, rungs) or _missed_narrowly(goal, rungs, current):
             shrinkage, steps = _SHRINKAGE, _STEPS
         else:
             current = min(rungs, key=lambda rung: rung.size)
@@ -114,6 +114,13 @@ def _choose(goal: Goal, rungs: list[Rung]) -> Rung:
     best = _best(goal, rungs)
     good = [rung for rung in rungs if rung.error <= goal.limit(best, rung.size)]
     return min(good, key=lambda rung: (rung.size, rung.error))
+
+
+def _missed_narrowly(goal: Goal, rungs: list[Rung], last: Rung) -> bool:
+    """Tell whether noise in the checking rows may be all that speaks against the last size."""
+    best = _best(goal, rungs)
+    is_next = last.size >= int(_SHRINKAGE * _choose(goal, rungs).size)
+    return not goal.imitates and is_next and last.error <= 2 * goal.limit(best, last.size) - best
 
 
 def _worth_growing(goal: Goal, rungs: list[Rung], most: int) -> bool:
@@ -167,7 +174,7 @@ def _drop_idle_coordinates(goal: Goal, rung: Rung, limit: float) -> Rung:
     weakest = np.argsort(effects, kind="stable")
     slack = goal.limit(rung.error, rung.size) - rung.error
     for share in (1.0, 0.1):
-        idle = weakest[:-1][np.cumsum(effects[weakest[:-1]]) <= share * slack]
+        idle = weakest[:-1][np.cumsum(effects[weakest[:-1]]) <= share * max(slack, limit - rung.error)]
         if not len(idle):
             break
         scales = rung.basis.scales.copy()

@@ -30,7 +30,7 @@ class Recipe:
     looseness: float = 1.0  # how far the columns' scales may differ; with 0, not at all
     separate: bool = True  # several targets may each have their own scales
     start: Floats | None = None  # parameters that are known to be near the best
-    screened: bool = False  # a few columns were chosen, so they are not alike
+    maybe_alike: bool = True  # on few rows, nearly one scale for all is tried too
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def tune(columns: Columns, sample: Sample, recipe: Recipe, bends: Floats | None 
         least_gain = _FINE_GAIN if len(fine) > ROUGH_ROWS else _ROUGH_GAIN
         return _descend(evaluate(recipe.start, columns, fine), prior(recipe.looseness), least_gain)
     tuned = _tune(columns, sample, prior(recipe.looseness))
-    if is_wide(columns, sample, recipe) and len(columns) > 1 and recipe == Recipe():
+    if is_wide(columns, sample, recipe) and len(columns) > 1 and recipe.maybe_alike:
         # Many columns that each matter a little are better served by nearly one scale for all.
         alike = _tune(columns, sample, prior(_TIGHT))
         return max(tuned, alike, key=lambda candidate: candidate.evidence)
