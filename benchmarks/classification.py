@@ -42,7 +42,7 @@ def split(X, y, seed, max_rows=1000):
 
 
 def _best(model, X, y, **grid):
-    grid["gamma"] = [g / X.shape[1] for g in (0.03, 0.1, 0.3, 1, 3)]
+    grid["gamma"] = protocol.gammas(X)
     search = GridSearchCV(model, grid, cv=StratifiedKFold(3), refit=False)
     search.fit(X[:SEARCHED_ROWS], y[:SEARCHED_ROWS])
     return model.set_params(**search.best_params_).fit(X, y)

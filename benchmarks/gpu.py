@@ -9,11 +9,12 @@ import click
 import gpytorch
 import numpy as np
 import torch
-from protocol import friedman, print_table, target_row
+from protocol import friedman, print_table, target_row, waves
 
 import skrr
 
-COLUMNS, INDUCING_POINTS, BATCH_ROWS, STEPS_PER_CHECK = 20, 512, 4096, 100
+TEST_ROWS = 50_000
+INDUCING_POINTS, BATCH_ROWS, STEPS_PER_CHECK, RATES = 512, 4096, 50, (0.01, 0.05)
 REACHED = 1.005  # the GP has reached skrr's test RMSE once it is within this factor
 
 
@@ -22,8 +23,9 @@ class SparseProcess(gpytorch.models.ApproximateGP):
         belief = gpytorch.variational.CholeskyVariationalDistribution(len(points))
         super().__init__(gpytorch.variational.VariationalStrategy(self, points, belief))
         self.mean = gpytorch.means.ConstantMean()
-        self.kernel = gpytorch.kernels.ScaleKernel(gpytorch.kernels.RBFKernel(ard_num_dims=COLUMNS))
-        self.kernel.base_kernel.lengthscale = COLUMNS**0.5
+        columns = points.shape[1]
+        self.kernel = gpytorch.kernels.ScaleKernel(gpytorch.kernels.RBFKernel(ard_num_dims=columns))
+        self.kernel.base_kernel.lengthscale = columns**0.5
 
     def forward(self, x):
         return gpytorch.distributions.MultivariateNormal(self.mean(x), self.kernel(x))
@@ -32,9 +34,8 @@ class SparseProcess(gpytorch.models.ApproximateGP):
 def time_skrr(X, y, X_test, y_test, device):
     start = time.perf_counter()
     model = skrr.SparseKernelRidge(device=device).fit(X, y)
-    return time.perf_counter() - start, float(
-        np.sqrt(np.mean((model.predict(X_test) - y_test) ** 2))
-    )
+    seconds = time.perf_counter() - start
+    return seconds, float(np.sqrt(np.mean((model.predict(X_test) - y_test) ** 2)))
 
 
 def time_process(X, y, X_test, y_test, device, rate, goal, patience):
@@ -71,39 +72,31 @@ def time_process(X, y, X_test, y_test, device, rate, goal, patience):
 @click.option(
     "--rows", default=10**6, show_default=True, help="The large fit has ten times as many."
 )
-@click.option(
-    "--patience", default=120.0, show_default=True, help="Seconds for each run of the GP."
-)
+@click.option("--patience", default=30.0, show_default=True, help="Seconds for each run of the GP.")
 def main(device, rows, patience):
-    X, y = friedman(10 * rows, COLUMNS)
-    test = friedman(50_000, COLUMNS, seed=1)
-    time_skrr(X[:10_000], y[:10_000], *test, device)  # starting the device is not timed
-    data = X[:rows], y[:rows], *test
-    large, ours, host = (
-        time_skrr(X, y, *test, device),
-        time_skrr(*data, device),
-        time_skrr(*data, "cpu"),
-    )
-    process = min(time_process(*data, device, rate, ours[1], patience) for rate in (0.01, 0.05))
-    runs = {
-        f"skrr, {10 * rows:,} rows": large,
-        "skrr": ours,
-        "skrr, on the CPU": host,
-        "GPyTorch": process,
-    }
+    test = friedman(TEST_ROWS, 20, seed=1)
+    time_skrr(*friedman(10_000, 20), *test, device)  # starting the device is not timed
+    large = time_skrr(*friedman(10 * rows, 20), *test, device)
+    runs = [(f"friedman, {10 * rows:,} x 20", "skrr", *large)]
+    targets = [target_row("Seconds for the large fit", large[0], 10, 1)]
+    for make, columns in ((friedman, 20), (waves, 10)):
+        X, y = make(rows + TEST_ROWS, columns)
+        data, name = (X[:rows], y[:rows], X[rows:], y[rows:]), make.__name__
+        ours, host = time_skrr(*data, device), time_skrr(*data, "cpu")
+        tried = [time_process(*data, device, rate, ours[1], patience) for rate in RATES]
+        # The quickest of the runs that reached skrr's error, or else the closest.
+        process = min(tried, key=lambda run: (max(run[1], REACHED * ours[1]), run[0]))
+        found = {"skrr": ours, "skrr, on the CPU": host, "GPyTorch": process}
+        runs += [(f"{name}, {rows:,} x {columns}", by, *run) for by, run in found.items()]
+        targets.append(target_row(f"{name}: time against the CPU", ours[0] / host[0], 0.1))
+        targets.append(target_row(f"{name}: time against GPyTorch", ours[0] / process[0], 0.2))
     print_table(
         [
-            {"": name, "Seconds": f"{seconds:.1f}", "RMSE": f"{rmse:.4f}"}
-            for name, (seconds, rmse) in runs.items()
+            {"Table": table, "Method": by, "Seconds": f"{seconds:.1f}", "RMSE": f"{rmse:.4f}"}
+            for table, by, seconds, rmse in runs
         ]
     )
-    print_table(
-        [
-            target_row("Seconds for the large fit", large[0], 10, 1),
-            target_row("Time against the CPU", ours[0] / host[0], 0.1),
-            target_row("Time against GPyTorch", ours[0] / process[0], 0.2),
-        ]
-    )
+    print_table(targets)
 
 
 if __name__ == "__main__":

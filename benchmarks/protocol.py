@@ -64,6 +64,13 @@ def friedman(rows, columns, seed=0):
     )
 
 
+def waves(rows, columns):
+    """A function of all the columns, which takes many centres."""
+    rng = np.random.default_rng(0)
+    X, directions = rng.uniform(size=(rows, columns)), rng.normal(size=(columns, 6))
+    return X, np.sin(2 * X @ directions).sum(axis=1) + 0.5 * rng.normal(size=rows)
+
+
 def products_and_exponentials(points, centers, weights):
     """The machine's limit for a prediction, in blocks that stay in the cache."""
     step, columns = max(64, 2**16 // max(len(centers), 1)), centers.T.copy()

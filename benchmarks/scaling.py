@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
-from protocol import friedman, geometric_mean, print_table, target_row
+from protocol import friedman, geometric_mean, print_table, target_row, waves
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import RidgeCV
@@ -79,13 +79,6 @@ def whole_sets(folder):
             target_row("Fit time with 100 centres against Nystroem", geometric_mean(times), 0.25),
         ]
     )
-
-
-def waves(rows, columns):
-    """A function of all the columns, which takes many centres."""
-    rng = np.random.default_rng(0)
-    X, directions = rng.uniform(size=(rows, columns)), rng.normal(size=(columns, 6))
-    return X, np.sin(2 * X @ directions).sum(axis=1) + 0.5 * rng.normal(size=rows)
 
 
 def millions(folder):

@@ -300,7 +300,9 @@ def test_a_terminal_gets_a_progress_bar(capsys, monkeypatch):
     assert re.search(r"Fitting.*100%", capsys.readouterr().err)
 
 
-@pytest.mark.parametrize("command", ["--help", "predict model table.csv", "score model table.csv", "show model"])
+@pytest.mark.parametrize(
+    "command", ["--help", "predict model table.csv", "score model table.csv", "show model"]
+)
 def test_only_fitting_imports_scikit_learn(command, run):
     run("fit table.csv -t y -o model")
     arguments = [sys.executable, "-X", "importtime", "-m", "skrr", *command.split()]

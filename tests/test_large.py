@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 
 import array_api_strict
@@ -25,7 +26,8 @@ from skrr.estimators import self_tuned
 from skrr.files import delimited, formats
 from skrr.files.sampling import draw_rows
 from skrr.files.sources import Source
-from skrr.rows import engine
+from skrr.model.threads import Threads
+from skrr.rows import devices, engine, streamed
 from skrr.rows.memory import MemoryRows
 from skrr.solvers.refining import refine
 
@@ -184,18 +186,28 @@ def torch_on_the_cpu():
     return lambda array: torch.asarray(np.array(array))
 
 
-def real_gpu():
-    try:
-        return engine.open_device("cuda")
-    except ValueError as error:
-        pytest.skip(str(error))
+def gpu_through(name):
+    count, place = getattr(devices, f"_open_{name}")(pytest.importorskip(name), 0)
+    if not count:
+        pytest.skip(f"{name} finds no GPU")
+    return place
 
 
-@pytest.mark.parametrize("opener", [strict_device, torch_on_the_cpu, real_gpu])
+def torch_on_a_gpu():
+    return gpu_through("torch")
+
+
+def cupy_on_a_gpu():
+    return gpu_through("cupy")
+
+
+@pytest.mark.parametrize("opener", [strict_device, torch_on_the_cpu, torch_on_a_gpu, cupy_on_a_gpu])
 def test_a_device_gives_the_same_quality(opener, monkeypatch):
     place, placed = opener(), []
     monkeypatch.setattr(
-        engine, "_open_cuda", lambda device: lambda array: placed.append(len(array)) or place(array)
+        devices,
+        "_open_cuda",
+        lambda device: lambda array: placed.append(len(array)) or place(array),
     )
     for rows in (300, 10_000):
         X, y = make_table(rows)
@@ -229,3 +241,40 @@ def test_a_gpu_that_is_not_there_is_refused(kind):
         kind(device="cuda:99").fit(X, y)
     with pytest.raises(ValueError, match="device must be"):
         kind(device="gpu").fit(X, y)
+
+
+def test_a_large_batch_gives_what_its_pieces_do_on_any_threads(mixed, classifier):
+    frame, rows = make_mixed(150_000)[0], make_classes(150_000)[0]
+    for method, X in ((mixed.predict_interval, frame), (classifier.predict_proba, rows)):
+        pieces = np.concatenate([method(X[at : at + 10_000]) for at in range(0, len(X), 10_000)])
+        for threads in (1, 2):
+            with threadpool_limits(threads):
+                assert_allclose(method(X), pieces, atol=1e-11)
+    rows[140_000, 0] = np.inf
+    with pytest.raises(ValueError, match="infinite value in row 140000"):
+        classifier.predict(rows)
+
+
+def test_an_error_on_one_thread_reaches_the_caller_and_stops_the_rest():
+    def work(item):
+        done.append(item)
+        time.sleep(0.005)
+        return 1 / (item - 3)
+
+    done = []
+    with ThreadPoolExecutor(2) as pool, pytest.raises(ZeroDivisionError):
+        Threads(pool, 2).each(work, range(1000))
+    assert len(done) < 1000
+
+
+@pytest.mark.parametrize(("room", "readings"), [(10**6, 1), (1000, 3)])
+def test_a_device_keeps_the_rows_that_it_has_room_for(room, readings, monkeypatch):
+    monkeypatch.setattr(devices, "_open_cuda", lambda device: strict_device())
+    monkeypatch.setattr(streamed, "_MOST_RESIDENT_BYTES", room)
+    batches, read = np.arange(500.0).reshape(5, 100), []
+    rows = streamed.StreamedRows(lambda: read.append(1) or batches, lambda batch: (batch,), 500)
+    with engine.computing("cuda"):
+        for factor in (1, 2, 3):
+            scaled = rows.map(lambda values, factor=factor: (factor * values,))
+            assert scaled.sum(lambda values: (values @ values,)) == factor**2 * np.sum(batches**2)
+    assert len(read) == readings

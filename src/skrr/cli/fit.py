@@ -12,7 +12,7 @@ from skrr.cli.large import FileTable, draw_sample
 from skrr.cli.progress import progress_bar
 from skrr.files.sources import Source
 from skrr.files.totals import WithoutTotals
-from skrr.rows.engine import open_device
+from skrr.rows.devices import open_device
 
 
 @dataclass(frozen=True)

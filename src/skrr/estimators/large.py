@@ -41,7 +41,7 @@ class MemoryTable:
 
     def rows(self, prepare: Callable[[Any], Block], device: str) -> Rows:
         count, width = self.whole.X.shape
-        step = int(np.clip(_BATCH_CELLS // width, 1000, 2**15)) * (1 if device == "cpu" else 8)
+        step = int(np.clip(_BATCH_CELLS // width, 1000, 2**15)) * (1 if device == "cpu" else 4)
         batches = [self.whole.take(slice(start, start + step)) for start in range(0, count, step)]
         return StreamedRows(lambda: batches, prepare, count)
 

@@ -18,7 +18,8 @@ from skrr.estimators.progress import Progress
 from skrr.model.record import Model
 from skrr.rows import sampling
 from skrr.rows.blocks import Rows
-from skrr.rows.engine import computing, open_device
+from skrr.rows.devices import open_device
+from skrr.rows.engine import computing
 from skrr.solvers.assembly import Fit
 from skrr.solvers.examples import Examples
 from skrr.solvers.refining import Prepare, refine

@@ -1,5 +1,6 @@
 """`separability`: check the arguments, and measure the classes."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from skrr.estimators.validation import require_numeric_columns
 from skrr.model.arrays import Floats
 from skrr.model.inputs import column_names, require_finite
 from skrr.model.kernels import Kernel
+from skrr.rows.engine import computing
 from skrr.solvers.scatter import Separability, best_gamma, measure
 
 _KERNELS = ("gaussian", "laplacian", "matern")
@@ -61,12 +63,14 @@ def separability(
             raise ValueError("the kernel must give 1 for a row with itself")
         return tile
 
-    if gamma is None:
-        if labels.max() + 1 == len(labels):
-            raise ValueError("every class has only one row, so no gamma is better than another")
-        distance = float(np.sum((2 * rows.var(axis=0)) ** (0.5 / power)))
-        gamma = best_gamma(rows, labels, weighted, 1 / distance if distance else 1.0)
-    return measure(rows, labels, _check_gamma(gamma, rows.shape[1]), weighted)
+    if gamma is None and labels.max() + 1 == len(labels):
+        raise ValueError("every class has only one row, so no gamma is better than another")
+    # The user's own kernel may not be safe on several threads.
+    with nullcontext() if callable(kernel) else computing():
+        if gamma is None:
+            distance = float(np.sum((2 * rows.var(axis=0)) ** (0.5 / power)))
+            gamma = best_gamma(rows, labels, weighted, 1 / distance if distance else 1.0)
+        return measure(rows, labels, _check_gamma(gamma, rows.shape[1]), weighted)
 
 
 def _check_gamma(gamma: Any, width: int) -> float | Floats:

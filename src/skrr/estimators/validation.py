@@ -50,7 +50,8 @@ class Training:
         if not weights.any():
             raise ValueError("every sample weight is zero; at least one must be positive")
         examples, rows = replace(self.examples, weights=weights / weights.max()), self.rows
-        if len(kept := np.flatnonzero(examples.weights)) < len(rows):
+        if not examples.weights.all():
+            kept = np.flatnonzero(examples.weights)
             examples, rows = examples.take(kept), rows[kept]
         if examples.groups is not None:
             examples = replace(examples, groups=_renumber(examples.groups))
@@ -101,7 +102,7 @@ def check_targets(y: Any) -> tuple[Floats, bool]:
     y = check_array(y, ensure_2d=False, input_name="y", **NUMBERS)
     columns = y.reshape(len(y), -1)
     require_finite(columns, names or range(columns.shape[1]), "target")
-    _refuse_huge(columns, names, "target")
+    _refuse_extreme(columns, names, "target")
     return columns, y.ndim == 1
 
 
@@ -115,23 +116,23 @@ def check_table(estimator: Any, X: Any, least_rows: int = 1) -> tuple[Floats, Sc
     elif not sparse.issparse(X):
         X = as_table(X)
     if is_plain(X):
-        numbers, schema = (
-            validate_data(estimator, X, ensure_min_samples=least_rows, **NUMBERS),
-            Schema(),
-        )
+        numbers = validate_data(estimator, X, ensure_min_samples=least_rows, **NUMBERS)
+        schema = Schema()
     else:
         validate_data(estimator, X, skip_check_array=True)
         numbers, schema = read_columns(X, names or range(X.shape[1]))
         check_array(numbers, ensure_min_samples=least_rows, **NUMBERS)
-    refuse_infinite(numbers, names or range(numbers.shape[1]))
-    _refuse_huge(numbers, names, "column")
+    _refuse_extreme(numbers, names, "column")
     return numbers, schema
 
 
-def _refuse_huge(values: Floats, names: tuple[str, ...] | None, what: str) -> None:
-    largest = np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values)).astype(np.float64)
-    if (huge := largest > _LARGEST_VALUE).any():
-        label = (names or range(len(huge)))[int(huge.argmax())]
+def _refuse_extreme(values: Floats, names: tuple[str, ...] | None, what: str) -> None:
+    """Refuse infinite and huge values. The slow search for the column waits until one shows."""
+    ends = np.array([np.fmin.reduce(values, None), np.fmax.reduce(values, None)], np.float64)
+    if (np.abs(ends) > _LARGEST_VALUE).any():
+        labels = names or range(values.shape[1])
+        refuse_infinite(values, labels)
+        label = labels[int((np.abs(values) > _LARGEST_VALUE).any(axis=0).argmax())]
         raise ValueError(f"{what} {label!r} has a value beyond {_LARGEST_VALUE:g}")
 
 

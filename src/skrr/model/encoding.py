@@ -52,12 +52,13 @@ class Encoding:
         points = np.maximum(values, self.low)
         np.minimum(points, self.high, out=points)
         points -= self.origin
-        if self._is_plainly_bent:
-            points *= self.bend
-            points += 1
-            np.log(points, out=points)
-        elif len(bent := np.flatnonzero(self.bend)):
-            points[:, bent] = np.log1p(points[:, bent] * self.bend[bent])
+        plain, slight = self._bent
+        if len(plain) == len(self.bend):
+            _log_of_one_plus(points, self.bend)
+        elif len(plain):
+            points[:, plain] = _log_of_one_plus(points[:, plain], self.bend[plain])
+        if len(slight):
+            points[:, slight] = np.log1p(points[:, slight] * self.bend[slight])
         points *= self.scale
         for index, table in self.tabled:
             codes, last = values[:, index], len(table) - 1
@@ -86,9 +87,14 @@ class Encoding:
         return [(index, table) for index, table in enumerate(self.tables) if table is not None]
 
     @cached_property
-    def _is_plainly_bent(self) -> bool:
-        """Whether log(1 + z), which is much faster than log1p, is exact enough throughout."""
-        tabled = [table is not None for table in self.tables]
-        return bool(
-            np.all((self.bend != 0) & (np.abs(self.scale) < _PLAIN_SCALE) | np.array(tabled, bool))
-        )
+    def _bent(self) -> tuple[Indices, Indices]:
+        """The coordinates for which log(1 + z) is exact enough, and those that need slow log1p."""
+        bent, plain = self.bend != 0, np.abs(self.scale) < _PLAIN_SCALE
+        return np.flatnonzero(bent & plain), np.flatnonzero(bent & ~plain)
+
+
+def _log_of_one_plus(values: Floats, factors: Floats) -> Floats:
+    """Overwrite the values with log(1 + factors * values)."""
+    values *= factors
+    values += 1
+    return np.log(values, out=values)

@@ -13,6 +13,8 @@ _FEW_ROWS = 200  # below which the cost of a call counts for more than that of t
 
 def squared_distances(rows: Floats, centers: Floats) -> Floats:
     """Return |row - center|^2 for every pair, by one matrix product."""
+    if len(rows) < len(centers):  # lifting centres is the slower, so the fewer serve as those
+        return _lifted_centers(rows).T @ _lifted_rows(centers)
     return _lifted_rows(rows).T @ _lifted_centers(centers)
 
 

@@ -2,20 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from skrr.model.arrays import Floats, Indices
+from skrr.model.batches import map_blocks
 from skrr.model.encoding import Encoding
 from skrr.model.inputs import as_table, column_names, locate_columns, number_reader, refuse_infinite
 from skrr.model.kernels import Kernel
 from skrr.model.schema import Schema
 from skrr.model.spread import Spread
-
-# Kernel values in one block of a prediction: few enough to stay in the processor's cache.
-_BLOCK_VALUES = 2**16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -118,7 +116,7 @@ class Model:
     def source_values(self, X: Any, source: Indices | None = None) -> Floats:
         """Return some columns as numbers; by default, those that `outputs` takes."""
         source = self.encoding.source if source is None else source
-        return self._by_blocks(lambda values, finite: values, X, source)
+        return self._by_blocks(_unchanged, X, source)
 
     def on_numbers(self) -> "Model":
         """Return the same model for arrays such as `as_numbers` gives."""
@@ -189,20 +187,19 @@ class Model:
                 refuse_infinite(values, self.labels(source), first)
             return function(values, finite)
 
-        step = max(64, _BLOCK_VALUES // (len(self.centers) + len(source) + len(self.intercept)))
-        read = number_reader(table, positions, source, self.labels, self.schema, step)
-        first = apply(read(0), 0)
-        if len(table) <= step:
-            return first
-        results = np.empty((len(table), *first.shape[1:]), first.dtype)
-        results[:step] = first
-        for start in range(step, len(table), step):
-            results[start : start + step] = apply(read(start), start)
-        return results
+        reader = partial(number_reader, table, positions, source, self.labels, self.schema)
+        width = len(self.centers) + len(source) + len(self.intercept)
+        # The user's own kernel may not be safe on several threads.
+        may_thread = function is not _unchanged and not callable(self.kernel.form)
+        return map_blocks(apply, reader, len(table), width, may_thread)
 
     def __repr__(self) -> str:
         used = len(self.used_columns)
         return f"<skrr.Model: {self.n_centers} centres on {used} of {self.n_columns} columns>"
+
+
+def _unchanged(values: Floats, finite: bool) -> Floats:
+    return values
 
 
 def model_of(fitted: Any) -> Model:

@@ -45,8 +45,11 @@ class Spread:
     def distances(self, values: Floats) -> tuple[Floats, Floats]:
         """Return how far each row is from the nearest anchor, and from any anchor's cluster."""
         points = self.space.encode(values[:, : len(self.space.source)])
-        distances = np.sqrt(np.abs(squared_distances(self.anchors, points)))
-        return distances.min(axis=0), np.maximum((distances - self.radii[:, None]).min(axis=0), 0)
+        distances = squared_distances(self.anchors, points)
+        np.sqrt(np.abs(distances, out=distances), out=distances)
+        nearest = distances.min(axis=0)
+        distances -= self.radii[:, None]
+        return nearest, np.maximum(distances.min(axis=0), 0)
 
     def noise(self, values: Floats, predictions: Floats, nearest: Floats) -> Floats:
         """Return the factor on the quantiles, for each row and target."""

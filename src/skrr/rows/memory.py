@@ -11,7 +11,8 @@ from skrr.rows.blocks import Block, BlockFunction, add_up, namespace
 from skrr.rows.engine import current_engine
 
 # Threads want blocks that outlast their turns at Python's lock, and a GPU wants few and large ones.
-_ONE_BLOCK_ROWS, _BLOCK_ROWS, _DEVICE_BLOCK_ROWS = 4096, 8192, 2**18
+_ONE_BLOCK_ROWS, _DEVICE_BLOCK_ROWS = 4096, 2**18
+_BLOCK_VALUES, _LEAST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 2**19, 2048, 8192
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,10 @@ class MemoryRows:
     def of(cls, *arrays: Floats, block_rows: int | None = None) -> "MemoryRows":
         """Cut NumPy arrays into blocks, on the device that the fit runs on."""
         place = current_engine().place or np.asarray
-        return cls(_cut(tuple(map(place, arrays)), block_rows))
+        placed = tuple(map(place, arrays))
+        return cls(
+            _cut(placed, -(-len(arrays[0]) // block_rows) if block_rows else _pieces(placed))
+        )
 
     def __len__(self) -> int:
         return sum(int(block[0].shape[0]) for block in self.blocks)
@@ -41,19 +45,21 @@ class MemoryRows:
         """Apply the pending functions now, and keep the result."""
         return MemoryRows(tuple(self._each(self._applied))) if self.pending else self
 
-    def head(self, count: int) -> "MemoryRows":
-        """Return at most the first `count` rows, cut evenly again."""
-        if count >= len(self):
+    def head(self, count: int, width: int = 1) -> "MemoryRows":
+        """Return at most the first `count` rows, cut again for work on `width` values a row."""
+        if count >= len(self) and len(self.blocks) == 1:
             return self
         ends = accumulate(block[0].shape[0] for block in self.blocks)
         needed = self.blocks[: 1 + sum(end < count for end in ends)]
         xp = namespace(needed[0][0])
-        joined = tuple(xp.concat(parts)[:count, ...] for parts in zip(*needed, strict=True))
-        return MemoryRows(_cut(joined), self.pending)
+        joined = tuple(
+            xp.concat(parts)[: min(count, len(self)), ...] for parts in zip(*needed, strict=True)
+        )
+        return MemoryRows(_cut(joined, _pieces(joined, width)), self.pending)
 
     def _each(self, function: Callable[[Block], Block]) -> list[Block]:
         if len(self.blocks) > 1 and isinstance(self.blocks[0][0], np.ndarray):
-            return current_engine().each(function, self.blocks)
+            return current_engine().threads.each(function, self.blocks)
         return list(map(function, self.blocks))
 
     def _applied(self, block: Block) -> Block:
@@ -62,11 +68,14 @@ class MemoryRows:
         return block
 
 
-def _cut(arrays: Block, block_rows: int | None = None) -> tuple[Block, ...]:
-    """Return blocks of nearly equal size; by default an even number, to keep two threads busy."""
-    count, on_host = arrays[0].shape[0], isinstance(arrays[0], np.ndarray)
-    pieces = -(-count // (block_rows or (_BLOCK_ROWS if on_host else _DEVICE_BLOCK_ROWS)))
-    if on_host and block_rows is None and count > _ONE_BLOCK_ROWS:
-        pieces += pieces % 2
-    ends = (count * at // max(pieces, 1) for at in range(pieces + 1))
+def _pieces(arrays: Block, width: int = 1) -> int:
+    count = int(arrays[0].shape[0])
+    if not isinstance(arrays[0], np.ndarray) or count <= _ONE_BLOCK_ROWS:
+        return -(-count // _DEVICE_BLOCK_ROWS)
+    most = min(max(_BLOCK_VALUES // max(width, 1), _LEAST_BLOCK_ROWS), _MOST_BLOCK_ROWS)
+    return 2 * -(-count // (2 * most))  # an even number keeps two threads busy to the end
+
+
+def _cut(arrays: Block, pieces: int) -> tuple[Block, ...]:
+    ends = (arrays[0].shape[0] * at // max(pieces, 1) for at in range(pieces + 1))
     return tuple(tuple(array[a:b, ...] for array in arrays) for a, b in pairwise(ends))

@@ -46,7 +46,7 @@ class SquaredLoss:
     def fit(
         self, rows: MemoryRows, moving: int, basis: Basis, near: Fitted | None, steps: int
     ) -> Fitted:
-        basis = move(rows.head(moving), basis, self.penalty, steps)
+        basis = move(rows.head(moving, len(basis)), basis, self.penalty, steps)
         return self.settle(rows, Fitted(basis, np.empty(0)))[0]
 
     def guided(self, rows: Rows, guide: Rows, model: Fitted, steps: int) -> Fitted:

@@ -37,7 +37,7 @@ def refine(
     else:
         head = rng.permutation(len(sample[0]))[: enough_rows(start.basis)]
         shuffled = lift(MemoryRows.of(*prepare(*(array[head] for array in sample))), outputs.single)
-        found = polish(outputs.loss, shuffled.kept(), rows, start)
+        found = polish(outputs.loss, shuffled.kept().head(len(head), model.n_centers), rows, start)
     weights, intercept = outputs.written(found.weights)
     return replace(
         model,

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from skrr.model.arrays import Floats, Indices
+from skrr.rows.engine import current_engine
 
 _TILE = 256
 _WIDTH_ROWS = 2000
@@ -98,8 +99,9 @@ def _kernel_sums(
     """Return the kernel's sum within each class and in all, its sum of squares, and its least."""
     order = np.argsort(labels, kind="stable")  # so that most tiles hold no pair of one class
     X, labels, weights = X[order], labels[order], np.broadcast_to(gamma, X.shape[1])
-    in_class, whole, squares, least = np.zeros(labels[-1] + 1), 0.0, 0.0, 1.0
-    for start in range(0, len(X), _TILE):
+
+    def of_strip(start: int) -> tuple[Floats, float, float, float]:
+        in_class, whole, squares, least = np.zeros(labels[-1] + 1), 0.0, 0.0, 1.0
         rows = slice(start, start + _TILE)
         for other in range(start, len(X), _TILE):
             columns = slice(other, other + _TILE)
@@ -113,4 +115,8 @@ def _kernel_sums(
             if labels[rows][-1] >= labels[other]:
                 same = np.sum(tile, axis=1, where=labels[rows, None] == labels[columns])
                 in_class += copies * np.bincount(labels[rows], same, len(in_class))
-    return in_class, whole, squares, least
+        return in_class, whole, squares, least
+
+    strips = current_engine().threads.each(of_strip, range(0, len(X), _TILE))
+    in_class, whole, squares, least = zip(*strips, strict=True)
+    return np.sum(in_class, axis=0), sum(whole), sum(squares), min(least)

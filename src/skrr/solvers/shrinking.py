@@ -85,7 +85,8 @@ def shrink(goal: Goal, most: int, proceed: Callable[[float], bool]) -> tuple[Run
 
 def refit(goal: Goal, rung: Rung) -> Rung:
     """Learn from the checking rows too. The errors stay as they were while those were unseen."""
-    model = polish(goal.loss, goal.all_rows.head(enough_rows(rung.basis)), goal.all_rows, rung)
+    sample = goal.all_rows.head(enough_rows(rung.basis), rung.size)
+    model = polish(goal.loss, sample, goal.all_rows, rung)
     return Rung(model.basis, model.weights, rung.errors)
 
 
@@ -174,7 +175,9 @@ def _drop_idle_coordinates(goal: Goal, rung: Rung, limit: float) -> Rung:
     weakest = np.argsort(effects, kind="stable")
     slack = goal.limit(rung.error, rung.size) - rung.error
     for share in (1.0, 0.1):
-        idle = weakest[:-1][np.cumsum(effects[weakest[:-1]]) <= share * max(slack, limit - rung.error)]
+        idle = weakest[:-1][
+            np.cumsum(effects[weakest[:-1]]) <= share * max(slack, limit - rung.error)
+        ]
         if not len(idle):
             break
         scales = rung.basis.scales.copy()

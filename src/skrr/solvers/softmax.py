@@ -52,7 +52,7 @@ class SoftmaxLoss:
     def fit(
         self, rows: MemoryRows, moving: int, basis: Basis, near: Fitted | None, steps: int
     ) -> Fitted:
-        head = rows.head(moving)
+        head = rows.head(moving, len(basis))
         start = ridge_system(design(self.quadratic(head, near), basis), self.penalty).solve()
         model = Fitted(basis, start)
         for remaining in range(int(_PASSES_PER_STEP * steps), 0, -_PASSES_PER_ROUND):

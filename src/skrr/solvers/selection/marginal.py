@@ -3,6 +3,7 @@
 import numpy as np
 
 from skrr.model.arrays import Floats
+from skrr.rows.engine import current_engine
 from skrr.solvers.selection.ranks import to_waves
 
 _WAVES = 6
@@ -27,8 +28,10 @@ def wave_scores(positions: Floats, target: Floats) -> Floats:
 
     The first shows a trend, the second a U, and the rest effects that turn several times.
     """
-    step, scores = max(8, _CHUNK_CELLS // len(target)), []
-    for start in range(0, len(positions), step):
+    step = max(8, _CHUNK_CELLS // len(target))
+
+    def score_from(start: int) -> Floats:
         waves = to_waves(positions[start : start + step], _WAVES)
-        scores.append(marginal_scores(waves.reshape(-1, len(target)).T, target).reshape(_WAVES, -1))
-    return np.hstack(scores)
+        return marginal_scores(waves.reshape(-1, len(target)).T, target).reshape(_WAVES, -1)
+
+    return np.hstack(current_engine().threads.each(score_from, range(0, len(positions), step)))

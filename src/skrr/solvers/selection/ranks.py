@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from skrr.model.arrays import Floats, Indices
+from skrr.rows.engine import current_engine
 from skrr.solvers.columns import varies
 from skrr.solvers.sample import mix
 
@@ -76,12 +77,15 @@ def _rank_columns(X: Any) -> tuple[Indices, Indices]:
     n, width = X.shape
     ranks, levels = np.empty((width, n), np.int32), np.empty(width, np.intp)
     step = max(1, _CHUNK_CELLS // n)
-    for start in range(0, width, step):
+
+    def rank_from(start: int) -> None:
         part = slice(start, start + step)
         chunk = X[:, part].toarray() if sparse.issparse(X) else X[:, part]
         ranks[part], levels[part] = _mid_ranks(np.ascontiguousarray(chunk.T))
         constant = start + np.flatnonzero(~varies(chunk))
         ranks[constant], levels[constant] = n - 1, 1
+
+    current_engine().threads.each(rank_from, range(0, width, step))
     return ranks, levels
 
 
