@@ -9,7 +9,7 @@ import click
 import numpy as np
 import pandas as pd
 from fastrvm import RVC
-from protocol import divide, geometric_mean, print_table, target_row
+from protocol import divide, gammas, geometric_mean, print_table, target_row
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
@@ -42,7 +42,7 @@ def split(X, y, seed, max_rows=1000):
 
 
 def _best(model, X, y, **grid):
-    grid["gamma"] = protocol.gammas(X)
+    grid["gamma"] = gammas(X)
     search = GridSearchCV(model, grid, cv=StratifiedKFold(3), refit=False)
     search.fit(X[:SEARCHED_ROWS], y[:SEARCHED_ROWS])
     return model.set_params(**search.best_params_).fit(X, y)

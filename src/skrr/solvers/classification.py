@@ -112,9 +112,11 @@ def _lesson(
         shares = np.clip(class_shares(sample.targets, indicators), 0, 1)
         shift = held_out_shift(sample.members, material.checked, classes.count)
         return fit_classes(material, shares, committee.loss), dense, shift, sample.members
+    # Logistic fits are slow, and seldom change which rival wins, so only the winner gets them.
+    taught = plan.dense_rows()
+    committee = form_committee(dense, taught, indicators, plan.crossed, logistic=True)
     if dense.parts[0].evidence <= 0 or committee.loss >= (constant.estimated_log_loss or 0):
         return None
-    taught = plan.dense_rows()
     material = surround(dense, taught, rng)
     answers = softmax(committee.predict(material.points), axis=1)
     shift = np.zeros((len(sample.members), classes.count))
@@ -132,7 +134,7 @@ def _teach(plan: Plan, indicators: Targets, count: int) -> tuple[float, Plan, Co
     """Return a plan's committee, after its total loss with what tuning may have won by luck."""
     sample = plan.dense_rows()
     dense = fit_dense(plan.columns, sample, plan.recipe)
-    committee = form_committee(dense, sample, indicators, plan.crossed, plan.imitates(dense))
+    committee = form_committee(dense, sample, indicators, plan.crossed, logistic=False)
     luck = _PARAMETER_PRICE * dense.parts[0].freedom + plan.price
     return committee.loss * count + luck, plan, committee
 

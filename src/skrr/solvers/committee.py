@@ -48,12 +48,9 @@ def class_shares(standardised: Floats, indicators: Targets) -> Floats:
 
 
 def form_committee(
-    dense: DenseModel, sample: Sample, indicators: Targets, crossed: Floats | None, imitated: bool
+    dense: DenseModel, sample: Sample, indicators: Targets, crossed: Floats | None, logistic: bool
 ) -> Committee:
-    """`crossed` are the dense model's predictions, if screening has been cross-validated.
-
-    A committee that will not be `imitated` only gives a start, and does without logistic fits.
-    """
+    """`crossed` are the dense model's predictions, if screening has been cross-validated."""
     shares = np.clip(class_shares(sample.targets, indicators), 0, 1)
     offset = np.log(class_shares(0 * sample.targets[:1], indicators)[0])
     rows = np.arange(len(sample)) if crossed is None else sample.members
@@ -62,7 +59,7 @@ def form_committee(
     known = ~np.isnan(left_out[:, 0])
     weights = sample.weights[rows] / np.bincount(rows)[rows]
     wanted = (shares[rows] * weights[:, None])[known]
-    if imitated and crossed is None and len(offset) <= _MOST_LOGISTIC_CLASSES:
+    if logistic and crossed is None and len(offset) <= _MOST_LOGISTIC_CLASSES:
         logistics = [_best_logistic(dense, sample, shares, offset, at) for at in _SHARPNESSES]
         members += [_from_logistic(fit.left_out, offset) for fit in logistics]
     blend, loss = _find_blend(np.array(members)[:, known], wanted, offset)

@@ -21,6 +21,7 @@ _LARGEST_GROUP = 5  # of columns that matter only together
 _SHADOWS, _TAIL_SHARE, _BATCH = 300, 0.1, 64
 _MOST_SHADOW_CELLS = 3 * 10**7
 # A result this many times the best of the first sixth of the permutations needs no more of them.
+# A far greater one, as on many rows, needs still fewer.
 _DECISIVE = 2.0
 
 
@@ -35,13 +36,13 @@ def found_anything(
     """Tell whether the search did better than it does on every one of some shuffled targets."""
     # Beating them all has a chance of 0.8 alpha at most. The rest pays for ending early.
     permutations = ceil(1.25 / alpha) - 1
-    observed, best = _strength(table, ranking), 1.0
+    observed, best, enough = _strength(table, ranking), 1.0, max(4, permutations / 6)
     for done in range(1, permutations + 1):
         shuffled = replace(table, target=rng.permutation(table.target))
         best = max(best, _strength(shuffled, search(shuffled)))
         if observed <= best:
             return False
-        if done >= max(4, permutations / 6) and observed > _DECISIVE * best:
+        if observed > _DECISIVE * max(1, enough / done) ** 1.5 * best:
             break
         report(done / permutations)
     return True
