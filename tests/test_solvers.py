@@ -13,19 +13,20 @@ from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from tables import make_classes, make_table
 
 from skrr.rows.memory import MemoryRows
-from skrr.solvers import joint
-from skrr.solvers.columns import find_columns
-from skrr.solvers.dense import fit_dense
-from skrr.solvers.effects import coordinate_effects
-from skrr.solvers.groups import solve_within_groups
-from skrr.solvers.likelihood import Likelihood, split
-from skrr.solvers.logistic import fit_logistic_path
-from skrr.solvers.moving import Basis, Fitted, design, lift, loss_and_gradient, move
-from skrr.solvers.prior import Prior
-from skrr.solvers.ridge import mean_squared_errors, ridge_system
-from skrr.solvers.sample import merge_repeats
-from skrr.solvers.softmax import SoftmaxLoss
-from skrr.solvers.tuning import Recipe
+from skrr.solvers.dense.likelihood import Likelihood, split
+from skrr.solvers.dense.logistic import fit_logistic_path
+from skrr.solvers.dense.model import fit_dense
+from skrr.solvers.dense.prior import Prior
+from skrr.solvers.dense.tuning import Recipe
+from skrr.solvers.sparse import joint
+from skrr.solvers.sparse.basis import Basis, Fitted, lift
+from skrr.solvers.sparse.effects import coordinate_effects
+from skrr.solvers.sparse.moving import design, loss_and_gradient, move
+from skrr.solvers.sparse.ridge import mean_squared_errors, ridge_system
+from skrr.solvers.sparse.softmax import SoftmaxLoss
+from skrr.solvers.table.columns import find_columns
+from skrr.solvers.table.groups import solve_within_groups
+from skrr.solvers.table.sample import merge_repeats
 
 
 def kernel(rows, centers):

@@ -7,10 +7,10 @@ from numpy.testing import assert_array_equal
 from tables import classify, fit, fresh_error, make_table, rmse, signal
 
 from skrr.estimators.validation import generator
-from skrr.solvers.columns import find_columns
-from skrr.solvers.examples import Examples
-from skrr.solvers.plans import make_plans
-from skrr.solvers.tuning import Recipe
+from skrr.solvers.dense.plans import make_plans
+from skrr.solvers.dense.tuning import Recipe
+from skrr.solvers.table.columns import find_columns
+from skrr.solvers.table.examples import Examples
 
 
 @pytest.mark.parametrize("shape", [(400, 30), (400, 500), (200, 300), (2500, 60)])

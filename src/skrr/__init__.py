@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from skrr.estimators.classifier import SparseKernelClassifier
     from skrr.estimators.condensing import condense
+    from skrr.estimators.deletion import backward_deletion
     from skrr.estimators.deletion_ridge import BackwardDeletionRidge
     from skrr.estimators.labels import AmbiguousTargetWarning
     from skrr.estimators.selector import SeparabilitySelector
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
     from skrr.reports.accuracy import IntervalDisplay, LeftOutDisplay, PathDisplay
     from skrr.reports.columns import EffectDisplay, ImportanceDisplay
     from skrr.reports.page import report
-    from skrr.solvers.scatter import Separability
-    from skrr.solvers.subsets import DeletionPath, backward_deletion
+    from skrr.solvers.deletion.path import DeletionPath
+    from skrr.solvers.selection.scatter import Separability
 
 __version__ = "0.1.0"
 __all__ = [
@@ -52,7 +53,7 @@ __all__ = [
 _HOMES = {
     "AmbiguousTargetWarning": "skrr.estimators.labels",
     "BackwardDeletionRidge": "skrr.estimators.deletion_ridge",
-    "DeletionPath": "skrr.solvers.subsets",
+    "DeletionPath": "skrr.solvers.deletion.path",
     "EffectDisplay": "skrr.reports.columns",
     "ImportanceDisplay": "skrr.reports.columns",
     "IntervalDisplay": "skrr.reports.accuracy",
@@ -60,11 +61,11 @@ _HOMES = {
     "Model": "skrr.model.record",
     "ModelFileError": "skrr.files.model_file",
     "PathDisplay": "skrr.reports.accuracy",
-    "Separability": "skrr.solvers.scatter",
+    "Separability": "skrr.solvers.selection.scatter",
     "SeparabilitySelector": "skrr.estimators.selector",
     "SparseKernelClassifier": "skrr.estimators.classifier",
     "SparseKernelRidge": "skrr.estimators.sparse_ridge",
-    "backward_deletion": "skrr.solvers.subsets",
+    "backward_deletion": "skrr.estimators.deletion",
     "condense": "skrr.estimators.condensing",
     "load": "skrr.files.model_file",
     "register_converters": "skrr.exports.onnx_file",

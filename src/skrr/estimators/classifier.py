@@ -12,11 +12,12 @@ from skrr.estimators import validation
 from skrr.estimators.labels import number_labels, read_classes, weigh_classes
 from skrr.estimators.large import Coder
 from skrr.estimators.self_tuned import SelfTuned, Solver
+from skrr.estimators.training import Training, check_training
 from skrr.model.arrays import Floats
 from skrr.model.record import Model
 from skrr.model.schema import number_among
-from skrr.solvers.assembly import Fit
 from skrr.solvers.classification import fit_classification
+from skrr.solvers.results.assembly import Fit
 
 
 class SparseKernelClassifier(ClassifierMixin, SelfTuned):
@@ -98,9 +99,9 @@ class SparseKernelClassifier(ClassifierMixin, SelfTuned):
 
     def _pose(
         self, X: Any, y: Any, sample_weight: Any, groups: Any
-    ) -> tuple[validation.Training, Solver, Coder]:
+    ) -> tuple[Training, Solver, Coder]:
         classes, codes = read_classes(y)
-        table = validation.check_training(self, X, codes, sample_weight, groups)
+        table = check_training(self, X, codes, sample_weight, groups)
         factors = weigh_classes(self.class_weight, classes, table.examples)
         table = replace(
             table.reweighted(factors[codes[table.rows]]), target_names=validation.target_names(y)

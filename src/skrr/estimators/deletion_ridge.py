@@ -11,6 +11,7 @@ from sklearn.utils import Tags, check_array
 from skrr.estimators import validation
 from skrr.estimators.base import KernelRegressor
 from skrr.estimators.progress import Progress
+from skrr.estimators.training import Training, check_training
 from skrr.model.arrays import Floats
 from skrr.model.inputs import require_finite
 from skrr.model.kernels import Kernel
@@ -87,7 +88,7 @@ class BackwardDeletionRidge(KernelRegressor):
         sigmas, alphas = _grid(self.sigma, "sigma"), _grid(self.alpha, "alpha")
         if not isinstance(self.epsilon, Real) or not float(self.epsilon) >= 0:
             raise ValueError(f"epsilon must be a number, at least 0, not {self.epsilon!r}")
-        table = validation.check_training(self, X, y, sample_weight)
+        table = check_training(self, X, y, sample_weight)
         if len(table.examples.X) > MOST_ROWS:
             raise ValueError(
                 f"BackwardDeletionRidge takes time cubic in the rows, and at most {MOST_ROWS:,} "
@@ -135,7 +136,7 @@ class BackwardDeletionRidge(KernelRegressor):
             self.kernel, {"degree": self.degree, "coef0": self.coef0, "nu": self.nu}
         )
 
-    def _similarities(self, table: validation.Training) -> Floats:
+    def _similarities(self, table: Training) -> Floats:
         if self.sigma is not None:
             raise ValueError("sigma has no meaning for precomputed similarities; leave it None")
         if table.examples.X.shape[1] != table.n_given:

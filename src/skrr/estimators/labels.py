@@ -10,7 +10,7 @@ from sklearn.utils.validation import column_or_1d
 from skrr.model.arrays import Floats, Indices
 from skrr.model.inputs import as_floats, require_finite, to_numpy
 from skrr.model.schema import is_missing
-from skrr.solvers.examples import Examples
+from skrr.solvers.table.examples import Examples
 
 TASKS = ("auto", "classification", "regression")
 MOST_CLASSES, MOST_FITTED_CLASSES = 1000, 256

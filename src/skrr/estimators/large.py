@@ -10,7 +10,7 @@ from skrr.model.arrays import Floats
 from skrr.model.record import Model
 from skrr.rows.blocks import Block, Rows
 from skrr.rows.streamed import StreamedRows
-from skrr.solvers.examples import Examples
+from skrr.solvers.table.examples import Examples
 
 # Turns a batch's targets and weights, as the user gave them, into what a solver takes.
 Coder = Callable[[Any, Any], tuple[Floats, Floats]]

@@ -19,9 +19,9 @@ from skrr.model.arrays import Floats, Indices
 from skrr.model.inputs import column_names, refuse_infinite
 from skrr.model.schema import MOST_CELLS
 from skrr.rows.engine import computing
-from skrr.solvers.examples import Examples
-from skrr.solvers.expansion import expand
 from skrr.solvers.selection.select import METHODS, select_columns
+from skrr.solvers.table.examples import Examples
+from skrr.solvers.table.expansion import expand
 
 _LEAST_ROWS = 4
 

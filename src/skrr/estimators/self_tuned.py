@@ -15,14 +15,15 @@ from skrr.estimators import validation
 from skrr.estimators.base import KernelEstimator
 from skrr.estimators.large import Coder, LargeTable, MemoryTable, is_dask
 from skrr.estimators.progress import Progress
+from skrr.estimators.training import Training
 from skrr.model.record import Model
 from skrr.rows import sampling
 from skrr.rows.blocks import Rows
 from skrr.rows.devices import open_device
 from skrr.rows.engine import computing
-from skrr.solvers.assembly import Fit
-from skrr.solvers.examples import Examples
 from skrr.solvers.refining import Prepare, refine
+from skrr.solvers.results.assembly import Fit
+from skrr.solvers.table.examples import Examples
 
 Solver = Callable[[Examples, int | None, np.random.Generator, Callable[[float], bool]], Fit]
 _SEARCH_SHARE = 0.6  # of the work, when passes over many more rows follow
@@ -83,7 +84,7 @@ class SelfTuned(KernelEstimator):
 
     def _pose(
         self, X: Any, y: Any, sample_weight: Any, groups: Any
-    ) -> tuple[validation.Training, Solver, Coder]:
+    ) -> tuple[Training, Solver, Coder]:
         """Return the checked table, its solver, and how to check more targets and weights."""
         raise NotImplementedError
 
@@ -96,7 +97,7 @@ class SelfTuned(KernelEstimator):
         open_device(self.device)
         return validation.generator(self.random_state)
 
-    def _sample(self, table: validation.Training, rng: np.random.Generator) -> validation.Training:
+    def _sample(self, table: Training, rng: np.random.Generator) -> Training:
         X, y = table.examples.X, table.examples.y[:, 0]
         rows = sampling.draw(len(X), sampling.sample_size(X.shape[1]), rng)
         if is_classifier(self):

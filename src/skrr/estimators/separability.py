@@ -12,7 +12,7 @@ from skrr.model.arrays import Floats
 from skrr.model.inputs import column_names, require_finite
 from skrr.model.kernels import Kernel
 from skrr.rows.engine import computing
-from skrr.solvers.scatter import Separability, best_gamma, measure
+from skrr.solvers.selection.scatter import Separability, best_gamma, measure
 
 _KERNELS = ("gaussian", "laplacian", "matern")
 

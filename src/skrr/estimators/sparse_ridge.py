@@ -9,10 +9,11 @@ from skrr.estimators import validation
 from skrr.estimators.base import KernelRegressor
 from skrr.estimators.large import Coder
 from skrr.estimators.self_tuned import SelfTuned, Solver
+from skrr.estimators.training import Training, check_training
 from skrr.model.arrays import Floats
 from skrr.model.record import Model
-from skrr.solvers.assembly import Fit
 from skrr.solvers.regression import fit_regression
+from skrr.solvers.results.assembly import Fit
 
 
 class SparseKernelRidge(KernelRegressor, SelfTuned):
@@ -81,8 +82,8 @@ class SparseKernelRidge(KernelRegressor, SelfTuned):
 
     def _pose(
         self, X: Any, y: Any, sample_weight: Any, groups: Any
-    ) -> tuple[validation.Training, Solver, Coder]:
-        return validation.check_training(self, X, y, sample_weight, groups), fit_regression, _code
+    ) -> tuple[Training, Solver, Coder]:
+        return check_training(self, X, y, sample_weight, groups), fit_regression, _code
 
     def _keep(self, fit: Fit) -> None:
         self._keep_path(fit.model, fit.path)

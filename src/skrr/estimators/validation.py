@@ -1,6 +1,5 @@
 """scikit-learn's input checks, with errors that name the column and the row."""
 
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +7,8 @@ from scipy import sparse
 from sklearn.utils.validation import check_array, check_is_fitted, check_random_state, validate_data
 
 from skrr.estimators.columns import is_plain, read_columns
-from skrr.estimators.labels import number_labels
 from skrr.estimators.large import is_dask
-from skrr.model.arrays import Floats, Indices
+from skrr.model.arrays import Floats
 from skrr.model.inputs import (
     as_floats,
     as_table,
@@ -22,77 +20,10 @@ from skrr.model.inputs import (
 )
 from skrr.model.record import Model
 from skrr.model.schema import MOST_COLUMNS, Schema
-from skrr.solvers.examples import Examples
-from skrr.solvers.expansion import Expansion, expand
 
 # float32 is kept as it is, so that the solver can tell what a column's last bits are.
 NUMBERS = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
 _LARGEST_VALUE = 1e300
-_LEAST_GROUPS = 3
-
-
-@dataclass(frozen=True)
-class Training:
-    """The rows of positive weight, and how the user laid them out."""
-
-    examples: Examples
-    rows: Indices  # where they are in the user's table, ...
-    n_given: int  # ... which has this many
-    flat_output: bool
-    column_names: tuple[str, ...] | None
-    target_names: tuple[str, ...] | None
-    schema: Schema
-    expansion: Expansion | None = None
-
-    def reweighted(self, factors: Floats) -> "Training":
-        """Multiply the rows' weights, and leave out those that become 0."""
-        weights = self.examples.weights * factors
-        if not weights.any():
-            raise ValueError("every sample weight is zero; at least one must be positive")
-        examples, rows = replace(self.examples, weights=weights / weights.max()), self.rows
-        if not examples.weights.all():
-            kept = np.flatnonzero(examples.weights)
-            examples, rows = examples.take(kept), rows[kept]
-        if examples.groups is not None:
-            examples = replace(examples, groups=_renumber(examples.groups))
-        return replace(self, examples=examples, rows=rows)
-
-    def take(self, rows: Indices) -> "Training":
-        taken = replace(self, examples=self.examples.take(rows), rows=self.rows[rows])
-        return taken.reweighted(np.ones(len(rows)))
-
-    def expanded(self, supervised: bool = True, classes: bool = False) -> "Training":
-        """Turn categories and missing values into finite columns, for a solver."""
-        expansion, examples = expand(self.examples, self.schema, supervised, classes)
-        return replace(self, examples=examples, expansion=expansion)
-
-    def label(self, model: Model) -> Model:
-        """Give a solver's model the columns, the names and the output shape of this table."""
-        model = self.expansion.restore(model) if self.expansion else model
-        return replace(
-            model,
-            schema=self.schema.only(set(model.needed(model.spread is not None).tolist())),
-            flat_output=self.flat_output,
-            column_names=self.column_names,
-            target_names=self.target_names,
-        )
-
-
-def check_training(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any = None
-) -> Training:
-    names, targets = column_names(X), target_names(y)
-    if y is None:
-        raise ValueError("a regressor requires y to be passed, but the target y is None")
-    X, schema = check_table(estimator, X)
-    y, flat_output = check_targets(y)
-    if len(y) != len(X):
-        raise ValueError(f"X has {len(X)} rows but y has {len(y)}")
-
-    weights = check_weights(sample_weight, len(X))
-    examples = Examples(X, y, np.ones(len(X)), _check_groups(groups, len(X)))
-    table = Training(examples, np.arange(len(X)), len(X), flat_output, names, targets, schema)
-    return table.reweighted(weights / (weights.max() or 1))
 
 
 def check_targets(y: Any) -> tuple[Floats, bool]:
@@ -201,24 +132,3 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats:
     if (weights < 0).any():
         raise ValueError(f"sample_weight is negative in row {np.argmax(weights < 0)} (from 0)")
     return weights
-
-
-def _check_groups(groups: Any, n_rows: int) -> Indices | None:
-    if groups is None:
-        return None
-    if np.shape(groups) not in ((n_rows,), (n_rows, 1)):
-        raise ValueError(f"groups has shape {np.shape(groups)}, but X has {n_rows} rows")
-    return number_labels(groups, "groups")[1]
-
-
-def _renumber(groups: Indices) -> Indices | None:
-    """Number the groups from 0. If each is one row, they are no groups."""
-    present, numbers = np.unique(groups, return_inverse=True)
-    if len(present) == len(groups):
-        return None
-    if len(present) < _LEAST_GROUPS:
-        raise ValueError(
-            f"at least {_LEAST_GROUPS} groups are needed to tell how a new one will differ, and "
-            f"there are {len(present)}"
-        )
-    return numbers

@@ -8,16 +8,16 @@ from scipy.special import softmax
 
 from skrr.model.arrays import Floats, Indices
 from skrr.model.record import Model
-from skrr.solvers.assembly import PATH_ROWS, Fit, constant_model, with_basis
-from skrr.solvers.committee import Committee, class_shares, form_committee
-from skrr.solvers.dense import DenseModel, fit_dense
-from skrr.solvers.examples import Examples, prepare
-from skrr.solvers.goals import Goal, fit_classes, hold_out, surround
-from skrr.solvers.left_out import LeftOut, held_out_shift, leave_out
-from skrr.solvers.plans import Plan, make_plans
-from skrr.solvers.shrinking import ENOUGH_ROWS, Rung, refit, shrink
-from skrr.solvers.targets import Targets, describe_targets
-from skrr.solvers.tuning import Recipe
+from skrr.solvers.dense.committee import Committee, class_shares, form_committee
+from skrr.solvers.dense.model import DenseModel, fit_dense
+from skrr.solvers.dense.plans import Plan, make_plans
+from skrr.solvers.dense.tuning import Recipe
+from skrr.solvers.results.assembly import PATH_ROWS, Fit, constant_model, with_basis
+from skrr.solvers.results.left_out import LeftOut, held_out_shift, leave_out
+from skrr.solvers.sparse.goals import Goal, fit_classes, hold_out, surround
+from skrr.solvers.sparse.shrinking import ENOUGH_ROWS, Rung, refit, shrink
+from skrr.solvers.table.examples import Examples, prepare
+from skrr.solvers.table.targets import Targets, describe_targets
 
 # A label says less than a number, so the scales are held together more than in regression.
 _TIGHT, _LOOSE = 0.15, 0.5

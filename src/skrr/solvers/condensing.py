@@ -7,17 +7,17 @@ import numpy as np
 
 from skrr.model.arrays import Floats, Indices
 from skrr.model.record import Model
-from skrr.solvers.assembly import PATH_ROWS, mean_model, regression_model
-from skrr.solvers.columns import Columns, find_columns
-from skrr.solvers.dense import DenseModel, fit_dense
-from skrr.solvers.examples import Examples
-from skrr.solvers.goals import Goal, agree
-from skrr.solvers.plans import MOST_UNSCREENED, make_plans
-from skrr.solvers.sample import merge_repeats
+from skrr.solvers.dense.model import DenseModel, fit_dense
+from skrr.solvers.dense.plans import MOST_UNSCREENED, make_plans
+from skrr.solvers.dense.tuning import Recipe
+from skrr.solvers.results.assembly import PATH_ROWS, mean_model, regression_model
 from skrr.solvers.seeding import blend, neighbour_pairs, pairwise_distances
-from skrr.solvers.shrinking import DEFAULT_MOST_CENTERS, ENOUGH_ROWS, shrink
-from skrr.solvers.targets import Targets, describe_targets
-from skrr.solvers.tuning import Recipe
+from skrr.solvers.sparse.goals import Goal, agree
+from skrr.solvers.sparse.shrinking import DEFAULT_MOST_CENTERS, ENOUGH_ROWS, shrink
+from skrr.solvers.table.columns import Columns, find_columns
+from skrr.solvers.table.examples import Examples
+from skrr.solvers.table.sample import merge_repeats
+from skrr.solvers.table.targets import Targets, describe_targets
 
 DEFAULT_TOLERANCE = 0.06
 # A budget alone is spent on ever tighter tolerances. Starting with the tightest would take

@@ -10,11 +10,11 @@ from skrr.model.arrays import Floats
 from skrr.model.record import Model
 from skrr.rows.blocks import Block, Rows
 from skrr.rows.memory import MemoryRows
-from skrr.solvers.goals import error_unit, softmax_loss, squared_loss
-from skrr.solvers.losses import Loss
-from skrr.solvers.moving import Basis, Fitted, lift
-from skrr.solvers.polishing import polish
-from skrr.solvers.shrinking import enough_rows
+from skrr.solvers.sparse.basis import Basis, Fitted, lift
+from skrr.solvers.sparse.goals import error_unit, softmax_loss, squared_loss
+from skrr.solvers.sparse.losses import Loss
+from skrr.solvers.sparse.polishing import polish
+from skrr.solvers.sparse.shrinking import enough_rows
 
 # With more sampled rows than this for each parameter, the centres have nothing more to learn.
 _AMPLE_ROWS = 200

@@ -6,19 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from skrr.model.record import Model
-from skrr.solvers.assembly import PATH_ROWS, Fit, mean_model, regression_model
-from skrr.solvers.estimate import estimate_error
-from skrr.solvers.examples import Examples, prepare
-from skrr.solvers.goals import error_unit, fit_values, hold_out, surround
-from skrr.solvers.groups import means_without
-from skrr.solvers.intervals import with_intervals
-from skrr.solvers.left_out import LeftOut, held_out_shift, leave_out
-from skrr.solvers.outliers import fit_robustly
-from skrr.solvers.plans import Plan, make_plans
-from skrr.solvers.sample import number_distinct
-from skrr.solvers.shrinking import DEFAULT_MOST_CENTERS, ENOUGH_ROWS, refit, shrink
-from skrr.solvers.targets import Targets, describe_targets
-from skrr.solvers.tuning import Recipe
+from skrr.solvers.dense.estimate import estimate_error
+from skrr.solvers.dense.outliers import fit_robustly
+from skrr.solvers.dense.plans import Plan, make_plans
+from skrr.solvers.dense.tuning import Recipe
+from skrr.solvers.results.assembly import PATH_ROWS, Fit, mean_model, regression_model
+from skrr.solvers.results.intervals import with_intervals
+from skrr.solvers.results.left_out import LeftOut, held_out_shift, leave_out
+from skrr.solvers.sparse.goals import error_unit, fit_values, hold_out, surround
+from skrr.solvers.sparse.shrinking import DEFAULT_MOST_CENTERS, ENOUGH_ROWS, refit, shrink
+from skrr.solvers.table.examples import Examples, prepare
+from skrr.solvers.table.groups import means_without
+from skrr.solvers.table.repeats import number_distinct
+from skrr.solvers.table.targets import Targets, describe_targets
 
 
 def fit_regression(

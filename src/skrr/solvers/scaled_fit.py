@@ -9,11 +9,11 @@ from skrr.model.arrays import Floats, Indices
 from skrr.model.encoding import Encoding
 from skrr.model.kernels import Kernel
 from skrr.model.record import Model
-from skrr.solvers.assembly import mean_model
-from skrr.solvers.columns import varies
-from skrr.solvers.examples import Examples
-from skrr.solvers.published import DEFAULT_ALPHAS, default_sigmas, fit_published
-from skrr.solvers.targets import describe_targets
+from skrr.solvers.deletion.published import DEFAULT_ALPHAS, default_sigmas, fit_published
+from skrr.solvers.results.assembly import mean_model
+from skrr.solvers.table.columns import varies
+from skrr.solvers.table.examples import Examples
+from skrr.solvers.table.targets import describe_targets
 
 _UNBOUNDED = np.finfo(np.float64).max
 # The paper extrapolates freely. Inputs are held this many ranges away only to keep sums finite.

@@ -1,1 +1,1 @@
-"""Feature selection by kernel class separability. Start at `select.py`."""
+"""The 2008 paper: its criterion in `scatter.py`, and selection by it from `select.py` on."""

@@ -8,8 +8,8 @@ from scipy import sparse
 
 from skrr.model.arrays import Floats, Indices
 from skrr.rows.engine import current_engine
-from skrr.solvers.columns import varies
-from skrr.solvers.sample import mix
+from skrr.solvers.table.columns import varies
+from skrr.solvers.table.repeats import mix
 
 _CHUNK_CELLS = 2**20
 _MOST_LEVELS = 5

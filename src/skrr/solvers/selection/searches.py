@@ -11,10 +11,10 @@ from scipy import sparse
 from scipy.optimize import minimize
 
 from skrr.model.arrays import Floats
-from skrr.solvers.scatter import maximise_over_octaves
 from skrr.solvers.selection.pairs import gaussian_sums
 from skrr.solvers.selection.ranking import Ranking, by_score, find_copies
 from skrr.solvers.selection.ranks import Ranked
+from skrr.solvers.selection.scatter import maximise_over_octaves
 
 # For one column at a time, ranks are rounded to this many bins.
 _BINS = 128

@@ -1,0 +1,1 @@
+"""The 2006 paper's algorithms. Start at `order.py`, then `published.py`."""

@@ -1,0 +1,1 @@
+"""Write what a search found as a model, with its errors and intervals."""

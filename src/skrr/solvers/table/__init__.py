@@ -1,0 +1,1 @@
+"""Prepare a table for a search: ranges, finite columns, standard targets, merged repeats."""
