@@ -13,6 +13,7 @@ from tables import NOISE, both_estimators, classify, fit, make_mixed, make_table
 
 import skrr
 from skrr.estimators import columns
+from skrr.estimators.columns import read_columns
 
 X, Y = make_mixed()
 X_NEW, Y_NEW = make_mixed(1000, seed=999)
@@ -145,3 +146,16 @@ def test_limits_and_a_mistyped_name(monkeypatch, mixed):
     monkeypatch.setattr(columns, "MOST_CATEGORIES", 2)
     with pytest.raises(ValueError, match="'alloy' has 3 categories, and the limit is 2"):
         fit(X, Y)
+
+
+def test_very_many_distinct_texts_are_told_apart_as_a_few_would_be():
+    count = 40_000
+    columns = {
+        "number": [f"{row / 7}" if row % 3 else "?" for row in range(count)],
+        "date": np.arange(count).astype("datetime64[h]").astype("datetime64[s]").astype(str),
+        "identifier": [f"part {row}" for row in range(count)],
+        "mostly a word": [f"{row}" if row % 5 < 2 else "other" for row in range(count)],
+    }
+    numbers, schema = read_columns(pd.DataFrame(columns), list(columns))
+    assert (schema.dates, schema.identifiers, schema.categories) == ((1,), (2,), {3: ("other",)})
+    assert numbers[-2, 0] == (count - 2) / 7

@@ -135,7 +135,7 @@ def test_the_sample_is_uniform_and_a_late_fault_spares_the_old_model(tmp_path, c
     path, model = tmp_path / "table.csv", tmp_path / "model"
     path.write_text("x,y\n" + "".join(f"{row},{row / 7}\n" for row in range(100_000)))
     drawn = draw_rows(Source(path).batches(), "y", np.random.default_rng(0))
-    sample = drawn.table("y")
+    sample = drawn.table()
     assert (drawn.count, len(sample)) == (100_000, 2500)
     assert_array_equal(sample.origins[:, 1], sample.numbers(0) + 2)
     assert_allclose(np.histogram(sample.numbers(0), 5)[0], 500, atol=70)

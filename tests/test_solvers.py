@@ -13,7 +13,7 @@ from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from tables import make_classes, make_table
 
 from skrr.rows.memory import MemoryRows
-from skrr.solvers.dense.likelihood import Likelihood, split
+from skrr.solvers.dense.likelihood import Likelihood, outline_of, split
 from skrr.solvers.dense.logistic import fit_logistic_path
 from skrr.solvers.dense.model import fit_dense
 from skrr.solvers.dense.prior import Prior
@@ -293,3 +293,17 @@ def test_blocked_prediction_equals_the_formula(fitted):
     points = code.scale * np.log1p(code.bend * (X[:, code.source] - code.origin))
     expected = kernel(points, model.centers) @ model.weights + model.intercept
     assert_allclose(model.predict(X), expected[:, 0], atol=1e-10)
+
+
+def test_an_outline_gives_the_likelihood_of_all_the_columns():
+    rng = np.random.default_rng(0)
+    columns, sample = prepare(rng.lognormal(size=(30, 200)), rng.normal(size=(30, 1)), np.ones(30))
+    bends = rng.normal(size=200)
+    at, outline = (
+        np.r_[np.full(200, -3.0), bends, -10],
+        outline_of(columns.bend(sample.unit, bends)),
+    )
+    assert outline.shape == (30, 30)
+    fast, plain = Likelihood(at, columns, sample, outline), Likelihood(at, columns, sample)
+    assert fast.value == pytest.approx(plain.value, abs=1e-8)
+    assert_allclose(fast.predict(plain.points), plain.predict(plain.points), atol=1e-8)

@@ -28,7 +28,7 @@ def fit_source(source: Source, roles: Roles, on_cluster: bool, **parameters: Any
     open_device(parameters["device"])
     reader = WithoutTotals(source, roles.targets[0], roles.text)
     drawn = draw_sample(reader, on_cluster, parameters["random_state"])
-    table = drawn.table(roles.targets[0])
+    table = drawn.table()
     problem = pose(table, roles)
     pa.default_memory_pool().release_unused()  # what the batches took, before the search needs more
 

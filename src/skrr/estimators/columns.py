@@ -15,7 +15,7 @@ from skrr.model.schema import MISSING_NUMBERS, Schema, are_numbers, as_number, a
 MOST_CATEGORIES = 100_000
 _LEAST_ROWS_FOR_IDENTIFIERS = 10
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:.*)?")
-_DESCRIBED_ROWS = 2000
+_DESCRIBED_ROWS, _JUDGED_VALUES = 2000, 5000
 
 
 def is_plain(X: Any) -> bool:
@@ -75,16 +75,8 @@ def _kind(values: Any, declared: bool, label: object) -> str | tuple[str, ...]:
         }
     except TypeError:
         return "number"  # whose conversion names the fault
-    present = {
-        value: n for value, n in counts.items() if as_text(value).lower() not in MISSING_NUMBERS
-    }
-    if not declared:
-        dates = sum(n for value, n in present.items() if _is_date(value))
-        numbers = [n for value, n in present.items() if _is_number(value)]
-        if 2 * dates > sum(present.values()):
-            return "date"
-        if are_numbers(sum(numbers), len(numbers), sum(present.values())):
-            return "number"
+    if not declared and (spelled := _spelled_kind(counts)):
+        return spelled
     texts: Counter[str] = Counter()
     for value, count in counts.items():
         texts[as_text(value)] += count
@@ -99,6 +91,22 @@ def _kind(values: Any, declared: bool, label: object) -> str | tuple[str, ...]:
             f"{MOST_CATEGORIES:,}; leave it out, or give it as the groups"
         )
     return tuple(levels)
+
+
+def _spelled_kind(counts: dict[Any, int]) -> str | None:
+    """Return "date" or "number" if most of the values, which are counted, spell one."""
+    # Of very many values, the commonest are all judged, and some of the rest stand for the others.
+    ordered = sorted(counts, key=counts.__getitem__, reverse=True)
+    stride = max(1, len(ordered) // _JUDGED_VALUES)
+    judged = {value: counts[value] for value in ordered[:_JUDGED_VALUES]}
+    judged |= {value: stride * counts[value] for value in ordered[_JUDGED_VALUES::stride]}
+    present = {
+        value: n for value, n in judged.items() if as_text(value).lower() not in MISSING_NUMBERS
+    }
+    if 2 * sum(n for value, n in present.items() if _is_date(value)) > sum(present.values()):
+        return "date"
+    numbers = [n for value, n in present.items() if _is_number(value)]
+    return "number" if are_numbers(sum(numbers), len(numbers), sum(present.values())) else None
 
 
 def _is_date(value: Any) -> bool:

@@ -115,7 +115,8 @@ def _as_plain_csv(text: str, layout: Layout) -> tuple[str, str]:
     delimiter = layout.delimiter
     if len(layout.names) == 1:  # pandas writes a lone missing value so, and it is no empty row
         text = re.sub(r'(?m)^""(?=\r?$)', "NA", text)
-    if delimiter != " " and f'{delimiter} "' not in text:
+    # The search for one character is much the quicker.
+    if delimiter != " " and ('"' not in text or f'{delimiter} "' not in text):
         return text, delimiter
     plain = io.StringIO()
     csv.writer(plain).writerows(split_lines(io.StringIO(text, newline=""), delimiter))

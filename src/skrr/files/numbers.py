@@ -34,10 +34,7 @@ def without_words(cells: Any, words: Iterable[str] = MISSING_NUMBERS) -> Any:
 
 def find_decimal_mark(columns: list[Any], delimiter: str) -> str | None:
     """Tell from a table's text whether it writes 1.5 or 1,5; None if nothing shows it."""
-    suspicious = _suspicious(delimiter)
-    if not any(
-        pc.any(pc.match_substring(cells, mark)).as_py() for mark in suspicious for cells in columns
-    ):
+    if not any(_holds(cells, mark) for mark in _suspicious(delimiter) for cells in columns):
         return None
     votes = dict.fromkeys(_OTHER_MARK, 0)
     for cells in columns:
@@ -66,6 +63,13 @@ def parse(cells: Any, decimal: str | None, delimiter: str) -> Any:
     values = pc.cast(pc.replace_substring(digits, decimal, "."), pa.float64())
     values = pc.if_else(pc.match_substring(cells, "%"), pc.divide(values, 100), values)
     return pc.coalesce(values, _clock_seconds(bare))
+
+
+def _holds(cells: Any, mark: str) -> bool:
+    # A look at all the bytes is far quicker than one at each cell, and mostly finds nothing.
+    buffers = (chunk.buffers()[2] for chunk in getattr(cells, "chunks", [cells]))
+    possible = any(mark.encode() in each.to_pybytes() for each in buffers if each is not None)
+    return possible and bool(pc.any(pc.match_substring(cells, mark)).as_py())
 
 
 def _suspicious(delimiter: str) -> str:

@@ -29,9 +29,8 @@ def split(parameters: Floats, count: int) -> tuple[Floats, Floats, float]:
     return np.exp(parameters[:count]), parameters[count : 2 * count], float(np.exp(parameters[-1]))
 
 
-def _weighted_kernel(points: Floats, weights: Floats) -> Floats:
-    """Return the kernel matrix with its rows and columns scaled by the roots of the weights."""
-    kernel = gaussian(points, points)
+def _weighted(kernel: Floats, weights: Floats) -> Floats:
+    """Scale a kernel matrix's rows and columns by the roots of the weights."""
     np.fill_diagonal(kernel, 1)
     if (weights != 1).any():
         roots = np.sqrt(weights).astype(kernel.dtype)
@@ -49,17 +48,21 @@ class Slope:
 class Likelihood:
     """The dense model at one setting of the parameters. `value` is the negative log likelihood."""
 
-    def __init__(self, parameters: Floats, columns: Columns, sample: Sample) -> None:
+    def __init__(
+        self, parameters: Floats, columns: Columns, sample: Sample, outline: Floats | None = None
+    ) -> None:
+        """Where all columns share a scale, the `outline` of the points saves bending them again."""
         self.parameters, self.columns, self.sample = parameters, columns, sample
         self.scales, self.bends, self.noise = split(parameters, len(columns))
-        self.points = self.scales * columns.bend(sample.unit, self.bends)
+        points = self.points if outline is None else self.scales[0] * outline
         variances = np.exp(parameters[2 * len(columns) : -1]).tolist()
         # Rounding errors grow with the number of rows and with the points' squared length.
-        reach = max(1.0, float((self.points**2).sum(axis=1).mean()) / 10) * (1 + sum(variances))
+        reach = max(1.0, float((points**2).sum(axis=1).mean()) / 10) * (1 + sum(variances))
         single = self.noise > _SINGLE_PRECISION_RATIO * sample.weights.sum() * reach
         dtype = np.float32 if single else np.float64
         roots = np.sqrt(sample.weights)[:, None].astype(dtype)
-        self._kernel = _weighted_kernel(self.points.astype(dtype), sample.weights)
+        points = points.astype(dtype)
+        self._kernel = _weighted(gaussian(points, points), sample.weights)
         self._within_groups = []
         if sample.groups is not None:
             same = sample.groups[:, None] == sample.groups
@@ -84,6 +87,10 @@ class Likelihood:
         log_determinant = 2 * np.log(self.factor.diagonal()).sum(dtype=np.float64)
         log_determinant += sample.replicates * parameters[-1]
         self.value = float((self._count * np.log(self._amplitudes) + log_determinant).sum() / 2)
+
+    @cached_property
+    def points(self) -> Floats:
+        return self.scales * self.columns.bend(self.sample.unit, self.bends)
 
     @cached_property
     def inverse(self) -> Floats:
@@ -153,6 +160,14 @@ class Likelihood:
 def _twice(columns: Floats) -> Floats:
     """Repeat what belongs to each coordinate: once for its scale, and once for its bend."""
     return np.concatenate([columns, columns], axis=1)
+
+
+def outline_of(points: Floats) -> Floats:
+    """Return points with the same lengths and distances, and not far more coordinates than rows."""
+    if points.shape[1] <= 2 * len(points):
+        return points
+    spectrum, vectors = np.linalg.eigh(points @ points.T)
+    return vectors * np.sqrt(np.maximum(spectrum, 0))
 
 
 def kernel_product(points: Floats, centers: Floats, weights: Floats) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skrr.model.arrays import Floats
-from skrr.solvers.dense.likelihood import Likelihood, noise_only_value
+from skrr.solvers.dense.likelihood import Likelihood, noise_only_value, outline_of
 from skrr.solvers.dense.prior import Prior
 from skrr.solvers.linalg import cholesky, solve_factored
 from skrr.solvers.table.columns import Columns
@@ -96,13 +96,15 @@ def _tune_alike(columns: Columns, sample: Sample, prior: Prior) -> Tuned:
     moves[0, : len(columns)], moves[0, len(columns) : 2 * len(columns)], moves[0, -1] = 0.5, 0, 1
     parameters = np.append(prior.mean[:-1], -1.0)
     for rows in sorted({min(len(sample), ROUGH_ROWS), min(len(sample), FINE_ROWS)}):
-        best = evaluate(parameters, columns, sample.take(slice(rows)))
+        head = sample.take(slice(rows))
+        outline = outline_of(columns.bend(head.unit, parameters[len(columns) : 2 * len(columns)]))
+        best = evaluate(parameters, columns, head, outline)
         for move in [*moves[::-1], *moves[::-1]][: len(moves) * (2 if rows <= ROUGH_ROWS else 1)]:
             for sign in (1, -1):
                 before = best
                 while True:
                     at = np.clip(best.parameters + sign * move, prior.low, prior.high)
-                    trial = evaluate(at, columns, best.sample)
+                    trial = evaluate(at, columns, head, outline)
                     if trial.value > best.value - _ROUGH_GAIN:
                         break
                     best = trial
@@ -112,15 +114,17 @@ def _tune_alike(columns: Columns, sample: Sample, prior: Prior) -> Tuned:
     return Tuned(best, noise_only_value(best.sample) - best.value - len(moves), len(moves))
 
 
-def evaluate(parameters: Floats, columns: Columns, sample: Sample) -> Likelihood:
+def evaluate(
+    parameters: Floats, columns: Columns, sample: Sample, outline: Floats | None = None
+) -> Likelihood:
     """Return the likelihood, with more noise if the matrix cannot be factorised without."""
     parameters = parameters.copy()
     for _ in range(10):
         try:
-            return Likelihood(parameters, columns, sample)
+            return Likelihood(parameters, columns, sample, outline)
         except np.linalg.LinAlgError:
             parameters[-1] += 2
-    return Likelihood(parameters, columns, sample)
+    return Likelihood(parameters, columns, sample, outline)
 
 
 def _best_start(columns: Columns, sample: Sample, prior: Prior) -> Likelihood:
