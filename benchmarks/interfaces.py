@@ -152,6 +152,7 @@ def model_files(estimator, scratch):
     skrr.save(estimator, path)
     rows = [("Load", timed(skrr.load, path), command("show", path))]
     for suffix, export in (("c", skrr.to_c), ("onnx", skrr.to_onnx)):
+        export(estimator)  # which imports what it needs
         shell = command("export", path, "-o", f"{scratch}/model.{suffix}")
         rows.append((f"Export to .{suffix}", timed(export, estimator), shell))
     rows.append(("Unpickle, for comparison", timed(pickle.loads, pickled), ""))

@@ -13,7 +13,7 @@ from skrr.rows.blocks import Block, Rows, beside, namespace
 from skrr.rows.memory import MemoryRows
 from skrr.solvers.exponential import bounded_exp
 from skrr.solvers.sparse.basis import Basis, Fitted
-from skrr.solvers.sparse.joint import Descent, forward, loss_and_gradient
+from skrr.solvers.sparse.joint import Descent, forward
 from skrr.solvers.sparse.moving import design
 from skrr.solvers.sparse.ridge import ridge_system
 
@@ -64,17 +64,21 @@ class SoftmaxLoss:
         return Descent(self, rows, model).run(steps, guide)
 
     def settle(self, rows: Rows, model: Fitted) -> tuple[Fitted, float]:
-        return model, loss_and_gradient(self, rows, model)[0]
+        penalty = self.penalty * np.sum(model.weights[:-1] ** 2)
+        return model, float(self._totals(rows, model)[0] + penalty)
 
     def errors(self, rows: Rows, model: Fitted) -> Floats:
+        loss, weight = self._totals(rows, model)
+        return np.reshape(loss / weight, 1)
+
+    def _totals(self, rows: Rows, model: Fitted) -> tuple[Floats, ...]:
         exponents = model.basis.exponents()
 
         def sums(lifted: Array, shares: Array) -> Block:
             outputs = forward(lifted, exponents, model.weights)[1]
             return self.pulls(outputs, shares)[0], namespace(shares).sum(shares)
 
-        loss, weight = rows.sum(sums)
-        return np.reshape(loss / weight, 1)
+        return rows.sum(sums)
 
     def pulls(self, outputs: Array, targets: Array) -> tuple[Array, Array]:
         xp = namespace(outputs)

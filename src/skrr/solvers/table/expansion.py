@@ -5,6 +5,7 @@ each. Where they are too many for that, a column holds each one's effect on the 
 """
 
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -24,11 +25,13 @@ class _Made:
     """One finite column."""
 
     source: int
-    values: Floats
     missing: float
     table: Floats | None = None  # its value for each category, then for any other
     met_missing: bool = True
     met_unlisted: bool = True
+
+
+_Filled = tuple[_Made, Floats]  # a column, and its values in the training rows
 
 
 @dataclass(frozen=True)
@@ -92,31 +95,27 @@ def expand(
     X, gaps = examples.X, np.isnan(examples.X)
     has_gaps = gaps.any(axis=0)
     medians = _medians(X, has_gaps)
-    made = [
-        _Made(at, X[:, at], median, met_missing=False) for at, median in enumerate(medians.tolist())
-    ]
+    plain = [_Made(at, median, met_missing=False) for at, median in enumerate(medians.tolist())]
     if not has_gaps.any() and not schema.categories:
-        return Expansion(made, X.shape[1]), examples
+        return Expansion(plain, X.shape[1]), examples
 
-    by_source = {column.source: [column] for column in made}
+    by_source: dict[int, list[_Filled]] = {at: [(own, X[:, at])] for at, own in enumerate(plain)}
     for at in np.flatnonzero(has_gaps).tolist():
-        filled = _Made(at, np.where(gaps[:, at], medians[at], X[:, at]), medians[at])
-        by_source[at] = [filled, _Made(at, gaps[:, at], 1.0, np.zeros(1))]
-    numeric = [
-        each.values for at, own in by_source.items() if at not in schema.categories for each in own
-    ]
-    unexplained = (
-        left_for_levels(examples, numeric, classes) if supervised and schema.categories else None
-    )
+        filled = _Made(at, medians[at]), np.where(gaps[:, at], medians[at], X[:, at])
+        by_source[at] = [filled, (_Made(at, 1.0, np.zeros(1)), gaps[:, at])]
+    unexplained = None
+    if supervised and schema.categories:
+        numeric = [own for at, own in by_source.items() if at not in schema.categories]
+        unexplained = left_for_levels(examples, [each for _, each in chain(*numeric)], classes)
     room = _MOST_INDICATORS
     for at, levels in sorted(schema.categories.items(), key=lambda item: len(item[1])):
         most = _MOST_LEVELS if not supervised else int(np.clip(room, _FEW_LEVELS, _MOST_LEVELS))
         by_source[at] = _from_categories(examples, at, len(levels), most, unexplained)
         room -= len(by_source[at])
-    made = [column for own in by_source.values() for column in own]
-    finite = np.array([column.values for column in made], dtype=X.dtype).T
-    made = [replace(column, values=finite[:0, 0]) for column in made]
-    return Expansion(made, X.shape[1]), replace(examples, X=finite, n_sources=X.shape[1])
+    columns = list(chain(*by_source.values()))
+    finite = np.array([values for _, values in columns], dtype=X.dtype).T
+    expansion = Expansion([made for made, _ in columns], X.shape[1])
+    return expansion, replace(examples, X=finite, n_sources=X.shape[1])
 
 
 def _medians(X: Floats, has_gaps: Array) -> Floats:
@@ -130,7 +129,7 @@ def _medians(X: Floats, has_gaps: Array) -> Floats:
 
 def _from_categories(
     examples: Examples, source: int, n_levels: int, most: int, unexplained: Unexplained | None
-) -> list[_Made]:
+) -> list[_Filled]:
     # After the listed categories come the unlisted ones, as one, and then the missing value.
     column = examples.X[:, source]
     codes = np.where(np.isnan(column), n_levels + 1, np.where(column < 0, n_levels, column))
@@ -154,6 +153,6 @@ def _from_categories(
     if many:
         tables, values = [*tables, *effects.T], [*values, *crossed.T]
     return [
-        _Made(source, own, table[-1], table[:-1], shares[-1] > 0, shares[-2] > 0)
+        (_Made(source, table[-1], table[:-1], shares[-1] > 0, shares[-2] > 0), own)
         for own, table in zip(values, tables, strict=True)
     ]
