@@ -1,4 +1,4 @@
-"""Each interface beside its fastest peer, or beside the machine's limit."""
+"""The speed targets: small fits, predictions, start-up and the use of two cores."""
 
 import subprocess
 import sys
@@ -26,13 +26,15 @@ def seconds(function, *arguments, number=1, repeat=5):
 
 
 def ratios_on(data):
-    ours, rvm, svr = (
-        fit(data.X, data.y)[0] for fit in (protocol.fit_skrr, protocol.fit_rvm, protocol.fit_svr)
+    (ours, own_fit), (rvm, rvm_fit), (svr, _) = (
+        protocol.measure(fit, data)
+        for fit in (protocol.fit_skrr, protocol.fit_rvm, protocol.fit_svr)
     )
     X, model = np.resize(data.X_test, (BATCH_ROWS, data.X.shape[1])), ours.model_
     batch, few = seconds(ours.predict, X), (data.X[:100], data.y[:100])
     points = model.encoding.encode(X[:, model.encoding.source])
     ratios = {
+        "Fit, against the RVM": own_fit["seconds"] / rvm_fit["seconds"],
         "Fit of 100 rows, against a search over SVR": seconds(protocol.fit_skrr, *few, repeat=2)
         / seconds(protocol.fit_svr, *few, repeat=2),
         "Batch, against the RVM": batch / seconds(rvm.predict, X, repeat=2),
@@ -62,7 +64,7 @@ def in_python(folder):
                 for name in protocol.SETS
             ]
         )
-    limits = (1, 0.2, 0.005, 2, 0.05, 1.5, 1.5)
+    limits = (0.333, 1, 0.2, 0.005, 2, 0.05, 1.5, 1.5)
     print_table(
         [
             target_row(name, geometric_mean(ratios), limit, 4)
@@ -103,31 +105,36 @@ def start_up(folder):
 
 
 def cores(folder):
-    def fitting(X, y, threads):
-        with threadpool_limits(threads):
-            return seconds(protocol.fit_skrr, X, y, repeat=1)
+    def two_against_one(function, *arguments):
+        times = []
+        for threads in (2, 1):
+            with threadpool_limits(threads):
+                times.append(seconds(function, *arguments, repeat=2))
+        return times[0] / times[1]
 
     tables = {name: protocol.read_set(folder, name) for name in ("california", "kin40k")}
-    tables["a million rows"] = protocol.friedman(10**6, 10)
-    rows = [
-        target_row(f"Two cores against one: {name}", fitting(*table, 2) / fitting(*table, 1), 0.625)
-        for name, table in tables.items()
-    ]
+    tables["a million rows"] = many, targets = protocol.friedman(10**6, 10)
     X, y = tables["california"]
+    jobs = {f"fit, {name}": (protocol.fit_skrr, *table) for name, table in tables.items()} | {
+        "fit classes, california": (skrr.SparseKernelClassifier().fit, X, y > np.median(y)),
+        "predict, a million rows": (protocol.fit_skrr(many, targets)[0].predict, many),
+        "select, 20,000 x 100": (skrr.SeparabilitySelector(5).fit, *protocol.friedman(20_000, 100)),
+    }
+    rows = [
+        target_row(f"Two cores against one: {name}", two_against_one(*job), 0.625)
+        for name, job in jobs.items()
+    ]
     with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
         try:
-            rows.append(
-                target_row(
-                    "The same beside a busy process", fitting(X, y, 2) / fitting(X, y, 1), 1.2
-                )
-            )
+            ratio = two_against_one(protocol.fit_skrr, X, y)
+            rows.append(target_row("The first of them beside a busy process", ratio, 1.2))
         finally:
             busy.kill()
     folds = [
         seconds(
-            partial(cross_val_score, cv=2, n_jobs=jobs), skrr.SparseKernelRidge(), X, y, repeat=2
+            partial(cross_val_score, cv=2, n_jobs=count), skrr.SparseKernelRidge(), X, y, repeat=2
         )
-        for jobs in (2, 1)
+        for count in (2, 1)
     ]
     print_table(
         [*rows, target_row("cross_val_score with two jobs, against one", folds[0] / folds[1], 1.2)]

@@ -278,3 +278,17 @@ def test_a_device_keeps_the_rows_that_it_has_room_for(room, readings, monkeypatc
             scaled = rows.map(lambda values, factor=factor: (factor * values,))
             assert scaled.sum(lambda values: (values @ values,)) == factor**2 * np.sum(batches**2)
     assert len(read) == readings
+
+
+def test_a_fit_after_a_large_prediction_still_holds_every_blas_to_one_thread(fitted, tmp_path):
+    skrr.save(fitted, tmp_path / "model")
+    program = """if True:
+        import sys, numpy, skrr, threadpoolctl
+        skrr.load(sys.argv[1]).predict(numpy.zeros((300_000, 4)))
+        import scipy.linalg
+        from skrr.rows.engine import computing
+        with threadpoolctl.threadpool_limits(2), computing():
+            print({each["num_threads"] for each in threadpoolctl.threadpool_info()})
+    """
+    command = [sys.executable, "-c", program, tmp_path / "model"]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "{1}\n"

@@ -8,9 +8,7 @@ import numpy as np
 from skrr.estimators.labels import number_labels
 from skrr.estimators.validation import check_table, check_targets, check_weights, target_names
 from skrr.model.arrays import Floats, Indices
-from skrr.model.inputs import (
-    column_names,
-)
+from skrr.model.inputs import column_names
 from skrr.model.record import Model
 from skrr.model.schema import Schema
 from skrr.solvers.table.examples import Examples

@@ -5,6 +5,7 @@ work. So BLAS gets one thread, and as many as it had take a block each. Results 
 fixed order, so nothing depends on their number.
 """
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from threading import Lock
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -84,7 +85,12 @@ def open_threads() -> Iterator[Threads]:
         yield Threads(pool if count > 1 else None, count)
 
 
-_controller = cache(lambda: ThreadpoolController().select(user_api="blas"))
+@cache
+def _blas(with_scipy: bool) -> Any:
+    """Find the BLAS libraries, slowly. SciPy brings its own, so its import calls for a new look."""
+    return ThreadpoolController().select(user_api="blas")
+
+
 _lock, _limit = Lock(), ExitStack()
 _running, _allowed = 0, 1
 
@@ -95,8 +101,9 @@ def _one_blas_thread() -> Iterator[int]:
     global _running, _allowed
     with _lock:
         if not _running:
-            _allowed = min((each["num_threads"] for each in _controller().info()), default=1)
-            _limit.enter_context(_controller().limit(limits=1))
+            libraries = _blas("scipy.linalg" in sys.modules)
+            _allowed = min((each["num_threads"] for each in libraries.info()), default=1)
+            _limit.enter_context(libraries.limit(limits=1))
         _running += 1
         threads = max(1, _allowed // _running)
     try:

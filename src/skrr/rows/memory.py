@@ -25,9 +25,8 @@ class MemoryRows:
         """Cut NumPy arrays into blocks, on the device that the fit runs on."""
         place = current_engine().place or np.asarray
         placed = tuple(map(place, arrays))
-        return cls(
-            _cut(placed, -(-len(arrays[0]) // block_rows) if block_rows else _pieces(placed))
-        )
+        pieces = -(-len(arrays[0]) // block_rows) if block_rows else _pieces(placed)
+        return cls(_cut(placed, pieces))
 
     def __len__(self) -> int:
         return sum(int(block[0].shape[0]) for block in self.blocks)

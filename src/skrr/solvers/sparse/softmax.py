@@ -84,10 +84,8 @@ class SoftmaxLoss:
         xp = namespace(outputs)
         logs, found = _softmax(outputs)
         # A product transposes the few classes far faster than a copy does.
-        wanted = (
-            beside(np.eye(targets.shape[1]) / self.unit, outputs)
-            @ xp.astype(targets, outputs.dtype).T
-        )
+        scaling = beside(np.eye(targets.shape[1]) / self.unit, outputs)
+        wanted = scaling @ xp.astype(targets, outputs.dtype).T
         pulls = found * xp.sum(wanted, axis=0) - wanted
         return -xp.sum(wanted * logs, dtype=xp.float64), pulls
 
