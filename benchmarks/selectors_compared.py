@@ -2,7 +2,12 @@
 
 import contextlib
 import io
+import os
 import warnings
+
+# fast-select starts some of Numba's threads whatever its n_jobs, and beside other work they cost it
+# several times its own time. Numba reads this when it is imported.
+os.environ["NUMBA_NUM_THREADS"] = "1"
 
 import numpy as np
 from fast_select import ReliefF, TuRF

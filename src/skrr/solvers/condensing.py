@@ -16,6 +16,7 @@ from skrr.solvers.sparse.goals import Goal, agree
 from skrr.solvers.sparse.shrinking import DEFAULT_MOST_CENTERS, ENOUGH_ROWS, shrink
 from skrr.solvers.table.columns import Columns, find_columns
 from skrr.solvers.table.examples import Examples
+from skrr.solvers.table.repeats import number_distinct
 from skrr.solvers.table.sample import merge_repeats
 from skrr.solvers.table.targets import Targets, describe_targets
 
@@ -52,7 +53,9 @@ def condense_function(
     rng: np.random.Generator,
 ) -> Condensed:
     """`ask` gives a column for each output. `tolerance` is a share of their standard deviation."""
-    rows = rng.permutation(np.unique(X, axis=0))[:_MOST_ROWS]
+    # Hashing finds enough distinct rows far sooner than sorting them all would.
+    distinct = X[number_distinct(X)[0][: 10 * _MOST_ROWS]]
+    rows = rng.permutation(np.unique(distinct, axis=0))[:_MOST_ROWS]
     fitted, checked, real = _make_points(rows, rng)
     points = np.vstack([fitted, checked])
     answers = ask(points)
