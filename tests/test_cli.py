@@ -309,3 +309,20 @@ def test_only_fitting_imports_scikit_learn(command, run):
     imports = subprocess.run(arguments, capture_output=True, text=True, check=True).stderr
     assert "click" in imports
     assert "sklearn" not in imports
+
+
+def test_an_accent_is_the_same_however_it_is_encoded(run):
+    def write(path, spellings):
+        word = np.resize(spellings, len(Y))
+        table = TABLE.assign(site=np.where(X[:, 0] > 0, word, "x"), y=np.where(Y > 0, word, "x"))
+        table.drop(columns="a").rename(columns={"site": spellings[0]}).to_csv(path, index=False)
+
+    joined, apart = "caf\u00e9", "cafe\u0301"
+    write("clean.csv", [joined])
+    write("mixed.csv", [joined, apart])
+    write("apart.csv", [apart])
+    run("fit clean.csv -t y -o clean")
+    run("fit mixed.csv -t y -o mixed")
+    assert joined in skrr.load("clean").used_columns
+    assert Path("mixed").read_bytes() == Path("clean").read_bytes()
+    assert run("score clean apart.csv") == run("score clean clean.csv")

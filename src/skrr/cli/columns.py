@@ -10,6 +10,7 @@ import pyarrow as pa
 from skrr.files.summary import listed, printable
 from skrr.files.tables import Table, distinct_cells
 from skrr.model.arrays import Floats
+from skrr.model.schema import as_text
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,10 @@ def pose(table: Table, roles: Roles) -> Problem:
     special = targets + [table.find(name) for name in named] + [*{*map(table.find, roles.dropped)}]
     if len(set(special)) < len(special):
         raise ValueError("a column is named twice among --target, --weight, --group and --drop")
-    as_text = {table.find(name) for name in roles.text}
-    labelled = _has_labels(table, targets, roles.task, as_text)
+    declared = {table.find(name) for name in roles.text}
+    labelled = _has_labels(table, targets, roles.task, declared)
     table, left_out = with_targets(table, targets, labelled)
-    X, unused = _inputs(table, set(special), as_text)
+    X, unused = _inputs(table, set(special), declared)
     return Problem(
         X=X,
         y=read_targets(table, targets, labelled),
@@ -92,7 +93,7 @@ def read_weights(table: Table, position: int) -> Floats:
     return weights
 
 
-def _has_labels(table: Table, targets: list[int], task: str, as_text: set[int]) -> bool:
+def _has_labels(table: Table, targets: list[int], task: str, declared: set[int]) -> bool:
     """Tell whether the target is text, and so must be classes."""
     for position in targets:
         if (kind := table.kind(position)) not in ("numbers", "text"):
@@ -104,7 +105,7 @@ def _has_labels(table: Table, targets: list[int], task: str, as_text: set[int]) 
     if len(targets) > 1 or task == "regression":
         return False
     first = table.text(targets[0]).drop_null()[0].as_py().lower()
-    return kind == "text" or targets[0] in as_text or first in ("true", "false")
+    return kind == "text" or targets[0] in declared or first in ("true", "false")
 
 
 def _groups(table: Table, position: int) -> Any:
@@ -117,10 +118,10 @@ def _groups(table: Table, position: int) -> Any:
 
 def _strings(cells: Any) -> Any:
     distinct, places = distinct_cells(cells)
-    return np.array(distinct, dtype=str)[places]
+    return np.array(list(map(as_text, distinct)), dtype=str)[places]
 
 
-def _inputs(table: Table, special: set[int], as_text: set[int]) -> tuple[Any, list[str]]:
+def _inputs(table: Table, special: set[int], declared: set[int]) -> tuple[Any, list[str]]:
     """Return the inputs with their types, and a note on each other column that is not `special`."""
     if not len(table):
         raise ValueError(f"{table.files[0]} has no row with a value of every target")
@@ -128,7 +129,7 @@ def _inputs(table: Table, special: set[int], as_text: set[int]) -> tuple[Any, li
     for position, name in enumerate(table.names):
         if position in special:
             continue
-        kind = "text" if position in as_text else table.kind(position)
+        kind = "text" if position in declared else table.kind(position)
         if name and kind in ("numbers", "dates", "text"):
             table.find(name)  # refuses a repeated name
             if kind == "text":

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from skrr.files import dates, numbers
 from skrr.model.arrays import Floats, Indices
 from skrr.model.inputs import suggestion
-from skrr.model.schema import MISSING_WORDS, MOST_COLUMNS, are_numbers
+from skrr.model.schema import MISSING_WORDS, MOST_COLUMNS, are_numbers, as_text
 
 _TICKS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _LABEL_NAMES = ("label", "target")  # by which LIBSVM's first column goes too
@@ -245,4 +245,4 @@ def _is_numeric(own: Any) -> bool:
 
 
 def _fold(name: str) -> str:
-    return " ".join(name.casefold().replace("_", " ").split())
+    return " ".join(as_text(name).casefold().replace("_", " ").split())

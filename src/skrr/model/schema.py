@@ -5,6 +5,7 @@ A category becomes its place in a list, or -1 if it is not listed. A date become
 """
 
 import datetime
+import unicodedata
 from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -86,7 +87,8 @@ def as_text(value: Any) -> str:
         value = value.decode(errors="replace")
     if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
-    return str(value).strip()
+    # An accent may be part of its letter or follow it, and the two look the same.
+    return unicodedata.normalize("NFC", str(value).strip())
 
 
 def as_number(value: Any) -> float:
