@@ -57,6 +57,18 @@ def test_format_1_opens(path):
     assert (model.used_columns, model.n_rows) == (["volts", "age"], 20)
 
 
+@pytest.mark.parametrize("kind", ["regression", "classifier"])
+def test_models_saved_in_format_1_open_whole(kind):
+    # These files stand for those that users hold, so they must never be written again.
+    folder = Path(__file__).parent / "models"
+    recorded = json.loads((folder / "format-1-outputs.json").read_text())
+    model = skrr.load(folder / f"format-1-{kind}.skrr")
+    for method, expected in recorded[kind].items():
+        found = getattr(model, method)(np.array(recorded["rows"], dtype=object))
+        assert_allclose(found, expected, atol=1e-9)
+    assert (model.n_rows, model.column_names[:2]) == (400, ("load", "alloy"))
+
+
 def test_loading_and_predicting_need_numpy_alone(path, fitted):
     program = (
         "import sys, skrr; print(skrr.load(sys.argv[1]).predict([[0, 1, 1, 0]])[0]);"
