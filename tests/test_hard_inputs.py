@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from tables import NOISE, both_estimators, fit, fresh_error, make_table, rmse, signal
+from threadpoolctl import threadpool_limits
 
 X_NEW, Y_NEW = make_table(2000, seed=999)
 
@@ -201,14 +202,16 @@ def test_more_columns_than_rows(truth, limit):
 
 
 @pytest.mark.parametrize("form", [lambda X: X, lambda X: frame(X).astype({"b": np.float32})])
-def test_predicting_many_rows_needs_one_block_and_the_output(form):
+@pytest.mark.parametrize("threads", [1, 2])
+def test_predicting_many_rows_needs_the_output_and_a_block_for_each_thread(form, threads):
     X, y = make_table()
     fitted, X = fit(form(X), y), form(np.ones((10_000_000, 4), np.int8))
     tracemalloc.start()
-    predicted = fitted.predict(X)
+    with threadpool_limits(threads):
+        predicted = fitted.predict(X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < predicted.nbytes + 8e6
+    assert peak < predicted.nbytes + 8e6 * threads
     assert_allclose(predicted[[0, -1]], signal(np.ones((2, 4))), atol=3 * NOISE)
 
 

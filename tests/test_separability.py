@@ -14,6 +14,7 @@ from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.model_selection import cross_val_score
 from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
 
 from skrr import separability
 
@@ -136,7 +137,8 @@ def test_the_gamma_found_is_the_best_and_tunes_an_svc(scale):
 def test_many_rows_need_no_square_matrix():
     X, y = classes(0, (3000, 3000))
     tracemalloc.start()
-    found = separability(X, y)
+    with threadpool_limits(2):  # each thread holds a tile
+        found = separability(X, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 10e6
