@@ -10,7 +10,7 @@ import pyarrow as pa
 from skrr.files.summary import listed, printable
 from skrr.files.tables import Table, distinct_cells
 from skrr.model.arrays import Floats
-from skrr.model.schema import as_text
+from skrr.model.schema import TRUTHS, as_text
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def _has_labels(table: Table, targets: list[int], task: str, declared: set[int])
     if len(targets) > 1 or task == "regression":
         return False
     first = table.text(targets[0]).drop_null()[0].as_py().lower()
-    return kind == "text" or targets[0] in declared or first in ("true", "false")
+    return kind == "text" or targets[0] in declared or first in TRUTHS
 
 
 def _groups(table: Table, position: int) -> Any:

@@ -10,7 +10,7 @@ from itertools import islice
 
 from skrr.files.dates import looks_like_date
 from skrr.files.numbers import looks_like_number
-from skrr.model.schema import MISSING_NUMBERS
+from skrr.model.schema import MISSING_NUMBERS, TRUTHS
 
 # Commas come late, for they also occur inside numbers. A space stands for any run of blanks.
 _DELIMITERS = "\t;|, "
@@ -132,7 +132,7 @@ def _is_data(cells: list[str], below: list[list[str]]) -> bool:
 
 
 def _is_value(cell: str) -> bool:
-    return looks_like_number(cell) or looks_like_date(cell) or cell.lower() in ("true", "false")
+    return looks_like_number(cell) or looks_like_date(cell) or cell.lower() in TRUTHS
 
 
 def _usual_width(head: list[_Row]) -> tuple[int, int]:

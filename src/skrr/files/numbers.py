@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skrr.model.schema import MISSING_NUMBERS
+from skrr.model.schema import MISSING_NUMBERS, TRUTHS
 
 _OTHER_MARK = {".": ",", ",": "."}
 _SPACES = " '\u2019\xa0\u202f"  # which may group thousands too
@@ -56,8 +56,8 @@ def parse(cells: Any, decimal: str | None, delimiter: str) -> Any:
     if decimal is None:
         _refuse_doubtful(bare, delimiter)
     decimal = decimal or "."
-    for word, number in (("true", "1"), ("false", "0")):
-        bare = pc.if_else(pc.equal(bare, word), number, bare)
+    for word, number in TRUTHS.items():
+        bare = pc.if_else(pc.equal(bare, word), f"{number:g}", bare)
     digits = pc.if_else(pc.match_substring_regex(bare, _pattern(decimal)), bare, None)
     digits = pc.replace_substring_regex(digits, rf"[{_OTHER_MARK[decimal]}{_SPACES}]", "")
     values = pc.cast(pc.replace_substring(digits, decimal, "."), pa.float64())

@@ -23,7 +23,7 @@ MOST_CELLS = 500_000_000  # of a table that must be held whole, zeros included
 MISSING_WORDS = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"])
 MISSING_NUMBERS = MISSING_WORDS | {"-", "--", ".", "none"}
 _MOST_NUMBERED_LEVELS = 8
-_TRUTHS = {"true": 1.0, "false": 0.0}
+TRUTHS = {"true": 1.0, "false": 0.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +96,7 @@ def as_number(value: Any) -> float:
         word = as_text(value).lower()
         if "_" in word:  # Python would read the code 1_2 as 12
             raise ValueError(word)
-        return np.nan if word in MISSING_NUMBERS else float(_TRUTHS.get(word, word))
+        return np.nan if word in MISSING_NUMBERS else float(TRUTHS.get(word, word))
     if is_missing(value):
         return np.nan
     if isinstance(value, datetime.time):

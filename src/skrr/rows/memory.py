@@ -69,8 +69,10 @@ class MemoryRows:
 
 def _pieces(arrays: Block, width: int = 1) -> int:
     count = int(arrays[0].shape[0])
-    if not isinstance(arrays[0], np.ndarray) or count <= _ONE_BLOCK_ROWS:
+    if not isinstance(arrays[0], np.ndarray):
         return -(-count // _DEVICE_BLOCK_ROWS)
+    if count <= _ONE_BLOCK_ROWS:
+        return min(count, 1)
     most = min(max(_BLOCK_VALUES // max(width, 1), _LEAST_BLOCK_ROWS), _MOST_BLOCK_ROWS)
     return 2 * -(-count // (2 * most))  # an even number keeps two threads busy to the end
 

@@ -81,10 +81,10 @@ def condense_function(
         limits = _tolerances(max_centers, tolerance)
         for dense in _dense_models(columns, taught, rng):
             for limit in limits:
-                found = _attempt(
-                    agree(dense, taught, tested, limit, rng), dense, mean, targets, max_centers
-                )
-                best = min(best, found, key=lambda attempt: attempt.error)
+                goal = agree(dense, taught, tested, limit, rng)
+                found = _attempt(goal, dense, mean, targets, max_centers)
+                if found.error < best.error:
+                    best = found
                 if best.model.n_centers == max_centers or best.error > limit:
                     break
             if best.error <= limits[-1]:

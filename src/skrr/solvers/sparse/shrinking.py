@@ -173,12 +173,11 @@ def _first_basis(goal: Goal, most: int) -> Basis:
 def _drop_idle_coordinates(goal: Goal, rung: Rung, limit: float) -> Rung:
     """Leave out the coordinates that the model can do without."""
     effects = effects_of(goal, rung).mean(axis=1)
-    weakest = np.argsort(effects, kind="stable")
+    weakest = np.argsort(effects, kind="stable")[:-1]  # the strongest always stays
     slack = goal.limit(rung.error, rung.size) - rung.error
+    room = max(slack, limit - rung.error)
     for share in (1.0, 0.1):
-        idle = weakest[:-1][
-            np.cumsum(effects[weakest[:-1]]) <= share * max(slack, limit - rung.error)
-        ]
+        idle = weakest[np.cumsum(effects[weakest]) <= share * room]
         if not len(idle):
             break
         scales = rung.basis.scales.copy()
