@@ -1,6 +1,6 @@
 """Each feature through each interface, beside a peer or the machine's limit.
 
-The tables are of the borehole function, on which no default was tuned.
+The tables are of the borehole function, on which the search was not tuned.
 """
 
 import pickle
