@@ -157,5 +157,9 @@ def test_very_many_distinct_texts_are_told_apart_as_a_few_would_be():
         "mostly a word": [f"{row}" if row % 5 < 2 else "other" for row in range(count)],
     }
     numbers, schema = read_columns(pd.DataFrame(columns), list(columns))
-    assert (schema.dates, schema.identifiers, schema.categories) == ((1,), (2,), {3: ("other",)})
+    assert (schema.dates, schema.identifiers, schema.categories) == (
+        {1: None},
+        (2,),
+        {3: ("other",)},
+    )
     assert numbers[-2, 0] == (count - 2) / 7

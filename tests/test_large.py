@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 import skrr
 from skrr.cli.main import main
 from skrr.estimators import self_tuned
-from skrr.files import delimited, formats
+from skrr.files import delimited, parquet
 from skrr.files.sampling import draw_rows
 from skrr.files.sources import Source
 from skrr.model.threads import Threads
@@ -79,7 +79,7 @@ def test_weights_a_rare_class_and_a_wild_target_beyond_the_sample():
 @pytest.fixture
 def small_batches(monkeypatch):
     monkeypatch.setattr(delimited, "CHUNK", 2**16)
-    monkeypatch.setattr(formats, "_BATCH_CELLS", 10_000)
+    monkeypatch.setattr(parquet, "_BATCH_CELLS", 10_000)
 
 
 @pytest.mark.usefixtures("small_batches")

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from skrr.files.gaps import settle_words
 from skrr.files.summary import listed, printable
-from skrr.files.tables import Table, distinct_cells
+from skrr.files.tables import INDEX, WEIGHTS, Table, distinct_cells
 from skrr.model.arrays import Floats
-from skrr.model.schema import TRUTHS, as_text
+from skrr.model.cells import TRUTHS, as_text
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,12 @@ class Roles:
     group: str | None = None
     dropped: Sequence[str] = ()
     text: Sequence[str] = ()  # categories, even if they look like numbers
+    numeric: Sequence[str] = ()  # numbers, even if they have leading zeros
+
+    def weight_in(self, table: Table) -> str | None:
+        """Return the column of weights: the user's, or else the file's own."""
+        own = (name for name, what in table.marked.items() if what == WEIGHTS)
+        return self.weight or next((name for name in own if name not in self.dropped), None)
 
 
 @dataclass(frozen=True)
@@ -36,26 +44,47 @@ class Problem:
     weights: Floats | None
     groups: Any
     left_out: list[str]
+    notes: list[str]
 
 
 def pose(table: Table, roles: Roles) -> Problem:
     targets = [table.find(name) for name in roles.targets]
-    named = [name for name in (roles.weight, roles.group) if name is not None]
-    special = targets + [table.find(name) for name in named] + [*{*map(table.find, roles.dropped)}]
+    weight, group = roles.weight_in(table), roles.group
+    named = [table.find(name) for name in (weight, group) if name is not None]
+    dropped = set(map(table.find, roles.dropped))
+    special = [*targets, *named, *dropped]
     if len(set(special)) < len(special):
         raise ValueError("a column is named twice among --target, --weight, --group and --drop")
-    declared = {table.find(name) for name in roles.text}
-    labelled = _has_labels(table, targets, roles.task, declared)
+    declared = dict.fromkeys(map(table.find, roles.numeric), "numbers")
+    declared |= dict.fromkeys(map(table.find, roles.text), "text")
+    kinds = {
+        at: declared.get(at) or (at not in special and table.marked.get(name)) or table.kind(at)
+        for at, name in enumerate(table.names)
+        if at not in dropped
+    }
+    notes = settle_words(table, [at for at, kind in kinds.items() if kind in ("text", "empty")])
+    labelled = _has_labels(table, targets, roles.task, kinds)
     table, left_out = with_targets(table, targets, labelled)
-    X, unused = _inputs(table, set(special), declared)
+    inputs = {at: kind for at, kind in kinds.items() if at not in special}
+    X, unused = _inputs(table, inputs)
+    for at in (at for at in inputs if inputs[at] == "text" and at not in declared):
+        if (
+            table.columns[at].type == pa.string()
+            and pc.all(pc.utf8_is_digit(table.text(at))).as_py()
+        ):
+            notes.append(
+                f"column {table.names[at]!r} has leading zeros, so it was taken as text; "
+                "if it holds numbers, name it with --numeric"
+            )
     return Problem(
         X=X,
         y=read_targets(table, targets, labelled),
         labelled=labelled,
         target_names=tuple(table.names[position] for position in targets),
-        weights=None if roles.weight is None else read_weights(table, table.find(roles.weight)),
-        groups=None if roles.group is None else _groups(table, table.find(roles.group)),
+        weights=None if weight is None else read_weights(table, table.find(weight)),
+        groups=None if group is None else _groups(table, table.find(group)),
         left_out=unused + left_out,
+        notes=notes,
     )
 
 
@@ -93,10 +122,10 @@ def read_weights(table: Table, position: int) -> Floats:
     return weights
 
 
-def _has_labels(table: Table, targets: list[int], task: str, declared: set[int]) -> bool:
+def _has_labels(table: Table, targets: list[int], task: str, kinds: dict[int, str]) -> bool:
     """Tell whether the target is text, and so must be classes."""
     for position in targets:
-        if (kind := table.kind(position)) not in ("numbers", "text"):
+        if (kind := kinds[position]) not in ("numbers", "text"):
             raise ValueError(
                 f"the target {table.names[position]!r} must be numbers or text, and is {kind}"
             )
@@ -105,14 +134,17 @@ def _has_labels(table: Table, targets: list[int], task: str, declared: set[int])
     if len(targets) > 1 or task == "regression":
         return False
     first = table.text(targets[0]).drop_null()[0].as_py().lower()
-    return kind == "text" or targets[0] in declared or first in TRUTHS
+    return kind == "text" or first in TRUTHS
 
 
 def _groups(table: Table, position: int) -> Any:
     groups = table.text(position)
     if groups.null_count:
         row = int(np.argmax(np.asarray(groups.is_null())))
-        raise ValueError(f"{table.where(row)}: the group {table.names[position]!r} is missing")
+        raise ValueError(
+            f"{table.where(row)}: the group {table.names[position]!r} is missing "
+            "(if a word such as NA is a value there, give it with --keep)"
+        )
     return _strings(groups)
 
 
@@ -121,15 +153,13 @@ def _strings(cells: Any) -> Any:
     return np.array(list(map(as_text, distinct)), dtype=str)[places]
 
 
-def _inputs(table: Table, special: set[int], declared: set[int]) -> tuple[Any, list[str]]:
-    """Return the inputs with their types, and a note on each other column that is not `special`."""
+def _inputs(table: Table, kinds: dict[int, str]) -> tuple[Any, list[str]]:
+    """Return the columns that are of a useful kind, and a note on each of the others."""
     if not len(table):
         raise ValueError(f"{table.files[0]} has no row with a value of every target")
     inputs, left_out = {}, []
-    for position, name in enumerate(table.names):
-        if position in special:
-            continue
-        kind = "text" if position in declared else table.kind(position)
+    for position, kind in kinds.items():
+        name = table.names[position]
         if name and kind in ("numbers", "dates", "text"):
             table.find(name)  # refuses a repeated name
             if kind == "text":
@@ -140,5 +170,6 @@ def _inputs(table: Table, special: set[int], declared: set[int]) -> tuple[Any, l
             label = printable(name) or f"column {position + 1}"
             left_out.append(f"{label} ({kind if name else 'no name'})")
     if not inputs:
-        raise ValueError(f"{table.files[0]} has no column to predict the target from")
+        hint = "; --numeric or --text makes an index an input" * (INDEX in kinds.values())
+        raise ValueError(f"{table.files[0]} has no column to predict the target from{hint}")
     return pa.table(inputs), left_out

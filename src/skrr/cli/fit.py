@@ -51,8 +51,12 @@ def fit_source(source: Source, roles: Roles, on_cluster: bool, **parameters: Any
         large = FileTable(reader, on_cluster, roles, table, drawn.count, problem.labelled)
     with progress_bar(estimator, "Fitting"):
         estimator._fit(problem.X, y, weights, problem.groups, large)
+    # Text in a frame is to be read as it was in this file.
+    schema, names, read = estimator.model_.schema, problem.X.column_names, table.conventions
+    dates = {at: read.dates_by_column.get(table.find(names[at])) for at in schema.dates}
     estimator.model_ = replace(
         estimator.model_,
+        schema=replace(schema, dates=dates, decimal=read.decimal),
         target_names=problem.target_names,
         numbered_width=table.numbered_width,
     )
@@ -60,7 +64,7 @@ def fit_source(source: Source, roles: Roles, on_cluster: bool, **parameters: Any
     given = len(y) if weights is None else int(np.count_nonzero(weights))
     if (wild := given - estimator.model_.n_rows) > 0:
         left_out.append(f"{wild} row{'s' * (wild > 1)} (a lone wild value)")
-    notes = [str(warning.message) for warning in caught]
+    notes = source.notes() + problem.notes + [str(warning.message) for warning in caught]
     if large is not None:
         notes.append(
             f"the search, and any count of rows left out, is of a sample of {len(table):,}"

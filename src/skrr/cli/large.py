@@ -101,6 +101,7 @@ def _convert(
 ) -> Block:
     targets = [table.find(name) for name in roles.targets]
     table = with_targets(table, targets, labelled)[0]
-    weights = None if roles.weight is None else read_weights(table, table.find(roles.weight))
+    weight = roles.weight_in(table)
+    weights = None if weight is None else read_weights(table, table.find(weight))
     matched, X = match(model, table, model.needed())
     return matched.source_values(X), *code(read_targets(table, targets, labelled), weights)

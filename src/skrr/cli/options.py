@@ -37,7 +37,12 @@ def columns(
 
 
 drop = columns("--drop", "dropped", "A column to leave out. Repeat it for several.")
-text = columns("--text", "text", "A column of categories, though they look like numbers.")
+
+
+def text(command: Command) -> Command:
+    """Give a command the options that overrule what a column seems to hold."""
+    command = columns("--numeric", "numeric", "A column of numbers with leading zeros.")(command)
+    return columns("--text", "text", "A column of categories that look like numbers.")(command)
 
 
 def table(command: Command) -> Command:
@@ -51,12 +56,22 @@ def table(command: Command) -> Command:
     @click.option(
         "--header/--no-header", default=None, help="Whether there is a header, if unclear."
     )
+    @click.option(
+        "--skip", type=click.IntRange(min=0), help="The lines above the table, if unclear."
+    )
+    @click.option(
+        "--keep", "kept", multiple=True, metavar="WORD", help="A value that looks like a gap: NA."
+    )
+    @click.option(
+        "--first-index", type=click.IntRange(0, 1), help="Of LIBSVM's features, if unclear."
+    )
     @click.option("--sheet", metavar="NAME", help="The sheet of a workbook that has several.")
     @wraps(command)
     def with_source(table: Path, **options: Any) -> None:
         from skrr.files.sources import Source
 
-        reading = {name: options.pop(name) for name in ("decimal", "dates", "header", "sheet")}
+        names = ("decimal", "dates", "header", "skip", "sheet", "first_index", "kept")
+        reading = {name: options.pop(name) for name in names}
         command(source=Source(table, **reading), **options)
 
     return with_source

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from skrr.files.matching import match
+import click
+
+from skrr.files.matching import Strangers, match
 from skrr.files.sources import Source
 from skrr.model.record import Model
 
@@ -15,10 +17,16 @@ def predict_source(
 ) -> Iterator[_Columns]:
     """Yield the predictions, then the `carried` columns as they are, with a row for each row."""
     needed = model.needed(intervals=coverage is not None)
+    strangers = Strangers(model)
     for table in source.batches():
         positions = [table.find(name) for name in carried]
-        columns = _outputs(*match(model, table, needed), coverage)
-        yield columns + [(table.names[at], table.cells(at)) for at in positions]
+        matched, X = match(model, table, needed)
+        strangers.count(X)
+        yield _outputs(matched, X, coverage) + [
+            (table.names[at], table.cells(at)) for at in positions
+        ]
+    for note in source.notes() + strangers.notes():
+        click.echo(f"skrr: note: {note}", err=True)
 
 
 def _outputs(model: Model, X: Any, coverage: float | None) -> _Columns:

@@ -4,18 +4,20 @@ They are computed here, for importing scikit-learn would take most of the comman
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from skrr.cli.columns import read_targets, with_targets
-from skrr.files.matching import match
+from skrr.files.matching import Strangers, match
 from skrr.files.sources import Source
 from skrr.files.summary import aligned, printable
 from skrr.files.totals import WithoutTotals
 from skrr.model.arrays import Floats, Indices
+from skrr.model.cells import as_text
 from skrr.model.record import Model
-from skrr.model.schema import as_text, number_among
+from skrr.model.schema import number_among
 
 _COVERAGE = 0.9
 _MOST_CONFUSED = 12  # classes, beyond which the table of confusions is too wide to read
@@ -26,6 +28,9 @@ def score_source(model: Model, source: Source, targets: Sequence[str]) -> str:
     if names is None or len(names) != len(model.targets):
         raise ValueError(f"name the model's {len(model.targets)} target(s) with --target")
     actual, predicted, bounds, given = [], [], [], 0
+    strangers = Strangers(model)
+    if labelled:
+        source = replace(source, kept=(*source.kept, *map(as_text, model.classes.tolist())))
     for table in WithoutTotals(source, names[0]).batches():
         positions = [table.find(name) for name in names]
         given += len(table)
@@ -39,6 +44,7 @@ def score_source(model: Model, source: Source, targets: Sequence[str]) -> str:
         if model.column_names is None and not table.sparse:
             table = table.without(positions)
         matched, X = match(model, table, model.needed(intervals))
+        strangers.count(X)
         predicted.append(matched.predict_proba(X) if labelled else matched.predict(X))
         if intervals:
             bounds.append(matched.predict_interval(X, _COVERAGE))
@@ -47,6 +53,7 @@ def score_source(model: Model, source: Source, targets: Sequence[str]) -> str:
         raise ValueError(f"{source.name} has no row with a value of every target")
     skipped = f" ({given - len(y):,} more have no target)" if given > len(y) else ""
     lines = [("Rows", f"{len(y):,}{skipped}")]
+    lines += [("Note", note) for note in source.notes() + strangers.notes()]
     if labelled:
         return _classification(lines, model.classes, y, found)
     shape = (len(y), len(names))

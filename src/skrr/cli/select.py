@@ -29,12 +29,13 @@ def select_source(
         selector.fit(problem.X, problem.y)
 
     chosen = selector.get_support()
+    notes = source.notes() + problem.notes + [str(warning.message) for warning in caught]
     why = "as asked" if count else f"significant at the {selector.alpha:.0%} level"
     lines = [
         f"Task:      {selector.task_} of {printable(problem.target_names[0])}",
         f"Chosen:    {chosen.sum()} of {len(names)} columns, {why}",
         *([f"Left out:  {listed(left_out)}"] if left_out else []),
-        *(f"Note:      {warning.message}" for warning in caught),
+        *(f"Note:      {note}" for note in notes),
         "\nRank       Score  Chosen  Column",
     ]
     for rank, at in enumerate(np.argsort(selector.ranking_), start=1):

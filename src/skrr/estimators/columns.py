@@ -1,21 +1,23 @@
 """Tell what each column of a training table holds: numbers, dates, categories or identifiers."""
 
-import datetime
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from skrr.files.kinds import kind_of
 from skrr.model.arrays import Floats
+from skrr.model.cells import as_text, find_decimal_mark, is_missing
+from skrr.model.dates import find_date_order
 from skrr.model.inputs import column_of, column_values
-from skrr.model.schema import MISSING_NUMBERS, Schema, are_numbers, as_number, as_text, is_missing
+from skrr.model.schema import Schema
 
 MOST_CATEGORIES = 100_000
 _LEAST_ROWS_FOR_IDENTIFIERS = 10
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:.*)?")
-_DESCRIBED_ROWS, _JUDGED_VALUES = 2000, 5000
+# Among values that are mostly seen once, one with this share of the rows, and so many, is common.
+_COMMON_SHARE, _COMMON_COUNT = 0.02, 5
+_DESCRIBED_ROWS = 2000
 
 
 def is_plain(X: Any) -> bool:
@@ -28,24 +30,28 @@ def is_plain(X: Any) -> bool:
 
 def read_columns(table: Any, labels: Sequence[object]) -> tuple[Floats, Schema]:
     """Return an array or a frame as numbers, and what they stand for."""
-    numbers = np.empty((len(table), len(labels)), order="F")
-    kinds: dict[str, list[int]] = {"number": [], "date": [], "identifier": []}
-    categories: dict[int, tuple[str, ...]] = {}
+    columns = [column_of(table, position) for position in range(len(labels))]
+    values = list(map(column_values, columns))
+    categories, dates, identifiers, spelled = {}, {}, [], []
     for position, label in enumerate(labels):
-        column = column_of(table, position)
-        values = column_values(column)
-        kind = _kind(values, _is_declared_category(column), label)
-        if isinstance(kind, str):
-            kinds[kind].append(position)
-        else:
-            categories[position] = kind
-        own = Schema(
-            {} if isinstance(kind, str) else {position: kind},
-            dates=(position,) * (kind == "date"),
-            identifiers=(position,) * (kind == "identifier"),
+        declared = _is_declared_category(columns[position])
+        counts = (
+            _count(values[position]) if declared or values[position].dtype.kind in "OUS" else {}
         )
-        numbers[:, position] = own.to_numbers(values, position, label)
-    return numbers, Schema(categories, tuple(kinds["date"]), tuple(kinds["identifier"]))
+        kind = "text" if declared else kind_of(counts)
+        if kind == "dates" or (values[position].dtype.kind == "M" and not declared):
+            dates[position] = find_date_order(counts)
+        elif kind == "numbers":
+            spelled.append(cell for cell in counts if isinstance(cell, str))
+        elif kind == "text" and (levels := _levels(counts, label)) is not None:
+            categories[position] = levels
+        elif kind == "text":
+            identifiers.append(position)
+    schema = Schema(categories, dates, tuple(identifiers), decimal=find_decimal_mark(spelled))
+    numbers = np.empty((len(table), len(labels)), order="F")
+    for position, label in enumerate(labels):
+        numbers[:, position] = schema.to_numbers(values[position], position, label)
+    return numbers, schema
 
 
 def describe_columns(numbers: Floats, schema: Schema) -> Floats:
@@ -65,59 +71,27 @@ def _is_declared_category(column: Any) -> bool:
     return dtype.startswith(("categor", "enum", "dictionary"))
 
 
-def _kind(values: Any, declared: bool, label: object) -> str | tuple[str, ...]:
-    """Return "number", "date" or "identifier", or else the categories to list."""
-    if values.dtype.kind not in "OUS" and not declared:
-        return "date" if values.dtype.kind == "M" else "number"
+def _count(values: Any) -> dict[Any, int]:
     try:
-        counts = {
-            value: n for value, n in Counter(values.tolist()).items() if not is_missing(value)
-        }
+        return {cell: n for cell, n in Counter(values.tolist()).items() if not is_missing(cell)}
     except TypeError:
-        return "number"  # whose conversion names the fault
-    if not declared and (spelled := _spelled_kind(counts)):
-        return spelled
+        return {}  # the conversion to numbers names the fault
+
+
+def _levels(counts: dict[Any, int], label: object) -> tuple[str, ...] | None:
+    """Return the categories to list, or None for an identifier."""
     texts: Counter[str] = Counter()
     for value, count in counts.items():
         texts[as_text(value)] += count
     del texts[""]
     # A value that is seen once can teach nothing, and may well be private.
-    levels = sorted(text for text, count in texts.items() if count > 1)
-    if 2 * (len(texts) - len(levels)) > texts.total() >= _LEAST_ROWS_FOR_IDENTIFIERS:
-        return "identifier"
+    levels, rows = sorted(text for text, count in texts.items() if count > 1), texts.total()
+    if 2 * (len(texts) - len(levels)) > rows >= _LEAST_ROWS_FOR_IDENTIFIERS:
+        least = max(_COMMON_COUNT, _COMMON_SHARE * rows)
+        return tuple(text for text in levels if texts[text] >= least) or None
     if len(levels) > MOST_CATEGORIES:
         raise ValueError(
             f"column {label!r} has {len(levels):,} categories, and the limit is "
             f"{MOST_CATEGORIES:,}; leave it out, or give it as the groups"
         )
     return tuple(levels)
-
-
-def _spelled_kind(counts: dict[Any, int]) -> str | None:
-    """Return "date" or "number" if most of the values, which are counted, spell one."""
-    # Of very many values, the commonest are all judged, and some of the rest stand for the others.
-    ordered = sorted(counts, key=counts.__getitem__, reverse=True)
-    stride = max(1, len(ordered) // _JUDGED_VALUES)
-    judged = {value: counts[value] for value in ordered[:_JUDGED_VALUES]}
-    judged |= {value: stride * counts[value] for value in ordered[_JUDGED_VALUES::stride]}
-    present = {
-        value: n for value, n in judged.items() if as_text(value).lower() not in MISSING_NUMBERS
-    }
-    if 2 * sum(n for value, n in present.items() if _is_date(value)) > sum(present.values()):
-        return "date"
-    numbers = [n for value, n in present.items() if _is_number(value)]
-    return "number" if are_numbers(sum(numbers), len(numbers), sum(present.values())) else None
-
-
-def _is_date(value: Any) -> bool:
-    if isinstance(value, str):
-        return bool(_ISO_DATE.fullmatch(value.strip()))
-    return isinstance(value, datetime.date | np.datetime64)
-
-
-def _is_number(value: Any) -> bool:
-    try:
-        as_number(value)
-    except (TypeError, ValueError, OverflowError):
-        return False
-    return True

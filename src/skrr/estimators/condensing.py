@@ -14,7 +14,7 @@ from sklearn.utils.validation import validate_data
 from skrr.estimators.sparse_ridge import SparseKernelRidge
 from skrr.estimators.validation import require_numeric_columns
 from skrr.model.arrays import Floats
-from skrr.model.inputs import column_names, require_finite
+from skrr.model.inputs import column_names, require_finite, unmasked
 from skrr.rows.engine import computing
 from skrr.solvers.condensing import DEFAULT_TOLERANCE, condense_function, relative_rmse
 
@@ -53,7 +53,9 @@ def condense(
     rng = small._check_parameters()
     original = _Original(model, X)
     require_numeric_columns(X)
-    rows = validate_data(small, X, dtype=np.float64, ensure_all_finite=False, ensure_min_samples=2)
+    rows = validate_data(
+        small, unmasked(X), dtype=np.float64, ensure_all_finite=False, ensure_min_samples=2
+    )
     require_finite(rows, column_names(X) or range(rows.shape[1]), "column")
 
     with computing():
@@ -106,7 +108,9 @@ class _Original:
         self.flat_output = True
 
     def __call__(self, points: Floats) -> Floats:
-        answers = np.asarray(self._function(self._like_template(points)), dtype=np.float64)
+        answers = np.asarray(
+            unmasked(self._function(self._like_template(points))), dtype=np.float64
+        )
         if answers.ndim not in (1, 2) or len(answers) != len(points) or not answers.size:
             raise ValueError(
                 f"the model must give a prediction for each row, but for {len(points)} rows it "

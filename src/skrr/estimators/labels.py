@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.utils.validation import column_or_1d
 
 from skrr.model.arrays import Floats, Indices
+from skrr.model.cells import is_missing
 from skrr.model.inputs import as_floats, require_finite, to_numpy
-from skrr.model.schema import is_missing
 from skrr.solvers.table.examples import Examples
 
 TASKS = ("auto", "classification", "regression")

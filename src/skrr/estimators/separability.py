@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_array
 from skrr.estimators.labels import number_classes
 from skrr.estimators.validation import require_numeric_columns
 from skrr.model.arrays import Floats
-from skrr.model.inputs import column_names, require_finite
+from skrr.model.inputs import column_names, require_finite, unmasked
 from skrr.model.kernels import Kernel
 from skrr.rows.engine import computing
 from skrr.solvers.selection.scatter import Separability, best_gamma, measure
@@ -37,7 +37,7 @@ def separability(
         The smoothness of the Matern kernel.
     """
     require_numeric_columns(X)
-    rows = check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X")
+    rows = check_array(unmasked(X), dtype=np.float64, ensure_all_finite=False, input_name="X")
     require_finite(rows, column_names(X) or range(rows.shape[1]), "column")
     labels = number_classes(y)
     if len(labels) != len(rows):

@@ -1,5 +1,6 @@
 """scikit-learn's input checks, with errors that name the column and the row."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from skrr.model.inputs import (
     refuse_infinite,
     require_finite,
     take_columns,
+    unmasked,
 )
 from skrr.model.record import Model
 from skrr.model.schema import MOST_COLUMNS, Schema
@@ -30,7 +32,7 @@ def check_targets(y: Any) -> tuple[Floats, bool]:
     """Return finite targets with a column for each, and whether they were one-dimensional."""
     names = target_names(y)
     require_numeric_columns(y)
-    y = check_array(y, ensure_2d=False, input_name="y", **NUMBERS)
+    y = check_array(unmasked(y), ensure_2d=False, input_name="y", **NUMBERS)
     columns = y.reshape(len(y), -1)
     require_finite(columns, names or range(columns.shape[1]), "target")
     _refuse_extreme(columns, names, "target")
@@ -54,7 +56,8 @@ def check_table(estimator: Any, X: Any, least_rows: int = 1) -> tuple[Floats, Sc
         numbers, schema = read_columns(X, names or range(X.shape[1]))
         check_array(numbers, ensure_min_samples=least_rows, **NUMBERS)
     _refuse_extreme(numbers, names, "column")
-    return numbers, schema
+    gaps = np.flatnonzero(np.isnan(numbers.min(axis=0)))
+    return numbers, replace(schema, gaps=tuple(gaps.tolist()))
 
 
 def _refuse_extreme(values: Floats, names: tuple[str, ...] | None, what: str) -> None:
@@ -102,11 +105,11 @@ def generator(random_state: Any) -> np.random.Generator:
 
 
 def match_labels(estimator: Any, X: Any, fitted_names: tuple[str, ...] | None) -> Any:
-    """Order a frame as in the fit, if scikit-learn would ignore its labels for not being text."""
+    """Undo what scikit-learn would ignore: a mask, or the order of labels that are not text."""
     names = column_names(X)
     if names and fitted_names and not hasattr(estimator, "feature_names_in_"):
         return take_columns(X, locate_columns(fitted_names, names))
-    return X
+    return unmasked(X)
 
 
 def require_numeric_columns(table: Any) -> None:
@@ -125,7 +128,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats:
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
     weights = check_array(
-        sample_weight, dtype=np.float64, ensure_2d=False, input_name="sample_weight"
+        unmasked(sample_weight), dtype=np.float64, ensure_2d=False, input_name="sample_weight"
     )
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows")

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from functools import reduce
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, BinaryIO, TextIO
 
 import numpy as np
@@ -13,23 +13,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from skrr.files.layout import Layout, find_layout, split_lines
+from skrr.files.layout import Layout, cut_notes, find_layout
+from skrr.files.lines import split_lines
 from skrr.files.tables import Table, limit_width
 from skrr.model.arrays import Indices
 
 CHUNK = 2**23  # characters
 _MOST_QUOTED_LINES = 1000
+_QUOTED_GAP = re.compile(r'"(N[Aa]|n[Aa]|N[Aa][Nn]|nan|null|Null|NULL)"')
 
 
 def decode(stream: BinaryIO) -> TextIO:
-    """Return a buffered stream as text, in the encoding that its beginning shows."""
+    """Return a stream as text, in the encoding that its first bytes beyond ASCII show."""
     import charset_normalizer
 
-    head = stream.peek(CHUNK)  # type: ignore[attr-defined]
-    # The last line may be cut short in the middle of a character.
-    telling = head[: head.rfind(b"\n") + 1] if len(head) >= CHUNK else head
+    # A block ends with its line, and so never in the middle of a character.
+    blocks = iter(lambda: stream.read(2**20) + stream.readline(), b"")
+    head = next(blocks, b"")
+    telling = next((block for block in chain([head], blocks) if not block.isascii()), head)
     if head.startswith((b"\xff\xfe", b"\xfe\xff")):
-        telling = head[:1000]
+        telling = head[:1000] if len(head) > 1000 else head + stream.read(1)
+    stream.seek(0)
     encodings = ["utf_8", "utf_16", "cp1252"]
     matches = charset_normalizer.from_bytes(telling, cp_isolation=encodings, threshold=np.inf)
     # Its own ranking is by language, and can take a table in UTF-8 for Windows-1252.
@@ -41,16 +45,32 @@ def decode(stream: BinaryIO) -> TextIO:
 
 
 def read_delimited(
-    name: str, stream: TextIO, header: bool | None, delimiter: str | None = None
+    name: str, stream: TextIO, header: bool | None, skip: int | None, delimiter: str | None = None
 ) -> Iterator[Table]:
     text = _next_chunk(stream)
-    layout = find_layout(text, header, delimiter)
+    layout = find_layout(text, header, skip, delimiter)
     limit_width(len(layout.names))
-    text, before = text[layout.data_start :], layout.rows_before
+    text, before, passed = text[layout.data_start :], layout.rows_before, layout.passed
     while text:
-        columns, rows, count = _read_chunk(text, layout, before)
-        yield Table.of(name, layout.names, columns, rows, layout.delimiter, layout.numbered)
-        text, before = _next_chunk(stream), before + count
+        notes: list[int] = []
+        if len(following := _next_chunk(stream)) < CHUNK:  # the end, so it may hold notes
+            (text, notes), following = cut_notes(text + following, layout.run), ""
+        quoted = frozenset(_QUOTED_GAP.findall(text) if '"' in text else ())
+        columns, rows, count = _read_chunk(text, layout, before, quoted)
+        before += count
+        # Where every cell is in quotes, they show nothing.
+        telling = bool(quoted) and text.count('"') < 2 * len(rows) * len(columns)
+        yield Table.of(
+            name,
+            layout.names,
+            columns,
+            rows,
+            delimiter=layout.run.delimiter,
+            numbered=layout.numbered,
+            quoted=quoted if telling else frozenset(),
+            passed=(*passed, *(before + place for place in notes)),
+        )
+        text, passed = following, ()
 
 
 def _next_chunk(stream: TextIO) -> str:
@@ -64,8 +84,13 @@ def _next_chunk(stream: TextIO) -> str:
     return "".join(pieces)
 
 
-def _read_chunk(text: str, layout: Layout, before: int) -> tuple[list[Any], Indices, int]:
-    """Return the rows that are not empty as columns, their numbers, and how many there were."""
+def _read_chunk(
+    text: str, layout: Layout, before: int, quoted: frozenset[str]
+) -> tuple[list[Any], Indices, int]:
+    """Return the rows that are not empty as columns, their numbers, and how many there were.
+
+    Where a `quoted` word stands without its quotes, it is a gap.
+    """
     text, delimiter = _as_plain_csv(text, layout)
     fields = [str(position) for position in range(len(layout.names))]
     blank: list[int] = []
@@ -92,13 +117,22 @@ def _read_chunk(text: str, layout: Layout, before: int) -> tuple[list[Any], Indi
             ignore_empty_lines=False,
             invalid_row_handler=judge_uneven_row,
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(fields, pa.string())),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(fields, pa.string()),
+            null_values=sorted(quoted),
+            strings_can_be_null=bool(quoted),
+            quoted_strings_can_be_null=False,
+        ),
     )
     if ragged:
         raise ValueError(ragged[0])
     count = len(table) + len(blank)
     rows = before + 1 + np.delete(np.arange(count), blank)
-    if len(table) and table.column(-1)[-1].as_py().endswith(("\n", "\r")) and text.count('"') % 2:
+    if (
+        len(table)
+        and str(table.column(-1)[-1].as_py()).endswith(("\n", "\r"))
+        and text.count('"') % 2
+    ):
         raise ValueError(f"row {rows[-1]} opens a quote that is never closed")
     if not pc.all(_filled(table.column(0)), min_count=0).as_py():
         filled = reduce(pc.or_, map(_filled, table.columns))
@@ -107,17 +141,18 @@ def _read_chunk(text: str, layout: Layout, before: int) -> tuple[list[Any], Indi
 
 
 def _filled(cells: Any) -> Any:
-    return pc.not_equal(pc.utf8_trim(cells, " \t\xa0\x1a"), "")
+    return pc.not_equal(pc.utf8_trim(cells, " \t\xa0\x1a"), "").fill_null(True)
 
 
 def _as_plain_csv(text: str, layout: Layout) -> tuple[str, str]:
     """Rewrite what Arrow cannot read: runs of blanks, and blanks before a quote."""
-    delimiter = layout.delimiter
+    delimiter = layout.run.delimiter
     if len(layout.names) == 1:  # pandas writes a lone missing value so, and it is no empty row
         text = re.sub(r'(?m)^""(?=\r?$)', "NA", text)
     # The search for one character is much the quicker.
     if delimiter != " " and ('"' not in text or f'{delimiter} "' not in text):
         return text, delimiter
-    plain = io.StringIO()
-    csv.writer(plain).writerows(split_lines(io.StringIO(text, newline=""), delimiter))
+    lines = io.StringIO(text, newline="")
+    plain, quoted = io.StringIO(), csv.QUOTE_ALL if _QUOTED_GAP.search(text) else csv.QUOTE_MINIMAL
+    csv.writer(plain, quoting=quoted).writerows(split_lines(lines, delimiter))
     return plain.getvalue(), ","

@@ -12,13 +12,14 @@ import numpy as np
 
 from skrr.files.atomic import replacing
 from skrr.model.arrays import Floats, Indices
+from skrr.model.dates import ORDERS
 from skrr.model.encoding import NUMBER_FIELDS, Encoding
 from skrr.model.kernels import NAMED_KERNELS, Kernel
 from skrr.model.record import Model, model_of
 from skrr.model.schema import Schema
 from skrr.model.spread import LEVELS, Spread
 
-VERSION = 1
+VERSION = 2
 LARGEST_TEXT = 2**28  # bytes of JSON
 _OPENING = b'{"format":"skrr"'
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -63,13 +64,19 @@ def load(path: str | os.PathLike[str]) -> Model:
                 f"{name} comes from a newer skrr (format {version}, and this one reads up to "
                 f"{VERSION}); upgrade skrr to open it"
             )
-        return _model(document)
+        return _model(_from_format_1(document) if version == 1 else document)
     except ModelFileError:
         raise
     except KeyError as error:
         raise ModelFileError(f"{name} is damaged: it lacks {error}") from error
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise ModelFileError(f"{name} is damaged: {error}") from error
+
+
+def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
+    dates = [[position, None] for position in document["schema"]["dates"]]
+    document["schema"] |= {"dates": dates, "gaps": [], "decimal": None}
+    return document
 
 
 def _plain(value: Any) -> Any:
@@ -80,7 +87,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Schema):
         return {
             "categories": list(value.categories.items()),
-            "dates": value.dates,
+            "dates": list(value.dates.items()),
+            "gaps": value.gaps,
+            "decimal": value.decimal,
             "identifiers": value.identifiers,
         }
     return {field.name: getattr(value, field.name) for field in fields(value)}
@@ -186,10 +195,13 @@ def _spread(stored: dict[str, Any], n_columns: int, n_targets: int) -> Spread:
 
 def _schema(stored: dict[str, Any], n_columns: int) -> Schema:
     categories = {position: tuple(levels) for position, levels in stored["categories"]}
-    _positions([*categories, *stored["dates"], *stored["identifiers"]], n_columns)
+    dates, decimal = dict(stored["dates"]), stored["decimal"]
+    _positions([*categories, *dates, *stored["identifiers"], *stored["gaps"]], n_columns)
+    if decimal not in (None, ".", ",") or not set(dates.values()) <= {None, *ORDERS}:
+        raise ValueError("it has an unknown decimal mark or order of dates")
     if not all(isinstance(level, str) for levels in categories.values() for level in levels):
         raise ValueError("a category is not text")
-    return Schema(categories, tuple(stored["dates"]), tuple(stored["identifiers"]))
+    return Schema(categories, dates, tuple(stored["identifiers"]), tuple(stored["gaps"]), decimal)
 
 
 def _positions(stored: list[Any], n_columns: int) -> Indices:

@@ -9,7 +9,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -18,14 +18,18 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from skrr.files import formats
+from skrr.files import parquet
+from skrr.files.arff import read_arff
 from skrr.files.delimited import CHUNK, decode, read_delimited
+from skrr.files.libsvm import read_libsvm
+from skrr.files.spreadsheet import read_spreadsheet
+from skrr.files.summary import listed
 from skrr.files.tables import Conventions, Table
 
 _SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ARFF = re.compile(rb"(\xef\xbb\xbf)?\s*(%.*\n\s*)*@relation\s", re.IGNORECASE)
 _LIBSVM = re.compile(
-    rb"(\xef\xbb\xbf)?\s*((#.*|[-+.\d]+\s*)\n\s*)*[-+.\deE]+[ \t]+(qid|\d+):[-+.\deE]+\s"
+    rb"(\xef\xbb\xbf)?\s*((#.*|[-+.,\d]+\s*)\n\s*)*[-+.,\deE]*[ \t]+(qid|\d+):[-+.\deE]+\s"
 )
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
@@ -40,8 +44,12 @@ class Source:
     decimal: str | None = None
     dates: str | None = None
     header: bool | None = None
+    skip: int | None = None
     sheet: str | None = None
+    first_index: int | None = None
+    kept: tuple[str, ...] = ()
     template: Table | None = None  # no rows, but the columns that every batch must have
+    _passed: dict[str, set[int]] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def name(self) -> str:
@@ -57,6 +65,7 @@ class Source:
                     batch = replace(
                         self._with_partitions(batch, path), conventions=self._conventions
                     )
+                    self._passed.setdefault(name, set()).update(batch.passed)
                     if len(batch):
                         first = replace(batch, columns=[]) if first is None else first
                         yield batch.like(first)
@@ -74,6 +83,16 @@ class Source:
         if first is None:
             raise ValueError(f"{self.name}: the table has no rows")
 
+    def notes(self) -> list[str]:
+        """Say which lines and files the reading so far has passed over."""
+        notes = [
+            f"line{'s' * (len(lines) > 1)} {_spans(lines)}" + f" of {name}" * (name != self.name)
+            for name, lines in self._passed.items()
+            if lines
+        ]
+        notes += [f"the empty file {path}" for path in self._files(empty=True)]
+        return [f"passed over {listed(notes)}"] if notes else []
+
     def parts(self) -> list[Part]:
         """Divide the table into files, and Parquet files further, for workers to read."""
         parts: list[Part] = []
@@ -81,7 +100,7 @@ class Source:
             with path.open("rb") as file:
                 is_parquet = file.peek(4).startswith(b"PAR1")
                 parts += [
-                    (path, own) for own in (formats.parquet_parts(file) if is_parquet else [None])
+                    (path, own) for own in (parquet.parquet_parts(file) if is_parquet else [None])
                 ]
         return parts
 
@@ -95,19 +114,21 @@ class Source:
     @cached_property
     def _conventions(self) -> Conventions:
         return (
-            Conventions(self.decimal, self.dates)
+            Conventions(self.decimal, self.dates, self.first_index, frozenset(self.kept))
             if self.template is None
             else self.template.conventions
         )
 
-    def _files(self) -> list[Path]:
+    def _files(self, empty: bool = False) -> list[Path]:
+        """Return the files to read, or else those of a folder that hold nothing."""
         if str(self.path) == "-" or not self.path.is_dir():
-            return [self.path]
+            return [] if empty else [self.path]
         # Tools that write folders of tables mark their own files by a dot or an underscore.
         files = [
             path
             for path in self.path.rglob("*")
             if path.is_file()
+            and empty == (not path.stat().st_size)
             and not any(part[0] in "._" for part in path.relative_to(self.path).parts)
         ]
         return sorted(files, key=lambda path: re.sub(r"\d+", lambda m: m[0].zfill(20), str(path)))
@@ -144,12 +165,18 @@ class Source:
                 stream = io.BufferedReader(gzip.open(file), CHUNK)  # noqa: SIM115 (closed with file)
             head = stream.peek(CHUNK)[: 2**16]
             if head.startswith(b"PAR1"):
-                yield from formats.read_parquet(name, stream, groups)
+                yield from parquet.read_parquet(name, stream, groups)
             elif head.startswith(_SPREADSHEETS):
-                yield from formats.read_spreadsheet(name, stream, self.header, self.sheet)
+                yield from read_spreadsheet(name, stream, self.header, self.skip, self.sheet)
             elif _ARFF.match(head):
-                yield from formats.read_arff(name, decode(stream).read())
+                yield from read_arff(name, decode(stream).read())
             elif _LIBSVM.match(head + b"\n"):
-                yield from formats.read_libsvm(name, decode(stream).read())
+                yield from read_libsvm(name, decode(stream).read())
             else:
-                yield from read_delimited(name, decode(stream), self.header)
+                yield from read_delimited(name, decode(stream), self.header, self.skip)
+
+
+def _spans(lines: set[int]) -> str:
+    starts, ends = (sorted(at for at in lines if at + step not in lines) for step in (-1, 1))
+    spans = zip(starts, ends, strict=True)
+    return ", ".join(f"{a} to {b}" if a < b else str(a) for a, b in spans)

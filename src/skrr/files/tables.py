@@ -1,20 +1,34 @@
 """Some rows of a file, and its columns as numbers, times or text. Errors name the file's rows."""
 
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skrr.files import dates, numbers
+from skrr.files.kinds import LEADING_ZERO, kind_of
 from skrr.model.arrays import Floats, Indices
+from skrr.model.cells import (
+    MISSING_NUMBERS,
+    MISSING_WORDS,
+    AmbiguousError,
+    as_number,
+    as_text,
+    find_decimal_mark,
+)
+from skrr.model.dates import as_seconds, find_date_order
 from skrr.model.inputs import suggestion
-from skrr.model.schema import MISSING_WORDS, MOST_COLUMNS, are_numbers, as_text
+from skrr.model.schema import MOST_COLUMNS
 
 _TICKS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _LABEL_NAMES = ("label", "target")  # by which LIBSVM's first column goes too
+# What a spreadsheet shows where a formula has failed. #N/A is its way to mark a gap.
+_FORMULA_ERROR = r"^(#[\pL/0_]+[!?]|Err:\d{3})$"
+INDEX, WEIGHTS = "an index", "the rows' weights"
 
 
 @dataclass
@@ -23,6 +37,8 @@ class Conventions:
 
     decimal: str | None = None
     dates: str | None = None
+    first_index: int | None = None  # of LIBSVM's features
+    kept: frozenset[str] = frozenset()  # words such as NA that are values here, and not gaps
     dates_by_column: dict[int, str | None] = field(default_factory=dict)
 
 
@@ -32,24 +48,21 @@ class Table:
     columns: list[Any]  # Arrow arrays, as the file has them
     files: list[str]
     origins: Indices  # for each row, its place in `files` and its number there, from 1
-    delimiter: str = ","
+    delimiter: str = ""  # none in a format that has types, and its own way to mark a gap
     numbered: bool = False  # there is no header, so the names are numbers
     sparse: bool = False  # a column that the file never mentions is all 0
+    marked: dict[str, str] = field(default_factory=dict)  # INDEX or WEIGHTS, by column
+    quoted: frozenset[str] = frozenset()  # words such as NA that stand in quotes
+    passed: tuple[int, ...] = ()  # the numbers of the lines around these rows that are not data
     conventions: Conventions = field(default_factory=Conventions)
 
     @classmethod
     def of(
-        cls,
-        file: str,
-        names: list[str],
-        columns: list[Any],
-        rows: Indices,
-        delimiter: str = ",",
-        numbered: bool = False,
+        cls, file: str, names: list[str], columns: list[Any], rows: Indices, **traits: Any
     ) -> "Table":
         texts = (pa.large_string(), pa.string_view(), pa.null())
         columns = [own.cast(pa.string()) if own.type in texts else own for own in columns]
-        return cls(names, columns, [file], np.column_stack([0 * rows, rows]), delimiter, numbered)
+        return cls(names, columns, [file], np.column_stack([0 * rows, rows]), **traits)
 
     def __len__(self) -> int:
         return len(self.origins)
@@ -72,11 +85,16 @@ class Table:
         """Put the columns in the order of another file's, which must have the same ones."""
         if self.names == first.names:
             return self
-        if sorted(self.names) != sorted(first.names) or len(set(self.names)) < len(self.names):
-            odd = sorted(set(self.names) ^ set(first.names))[:5]
-            raise ValueError(f"its columns differ from those of {first.files[0]}, in {odd}")
-        columns = [self.columns[self.names.index(name)] for name in first.names]
-        return replace(self, names=first.names, columns=columns)
+        # pandas stores an index as a column in some parts of a table, and as a range in others.
+        odd = set(self.names) ^ set(first.names)
+        odd = {name for name in odd if (self.marked | first.marked).get(name) != INDEX}
+        if odd or len(set(self.names)) < len(self.names):
+            raise ValueError(
+                f"its columns differ from those of {first.files[0]}, in {sorted(odd)[:5]}"
+            )
+        own = dict(zip(self.names, self.columns, strict=True))
+        columns = [own.get(name, pa.nulls(len(self), pa.string())) for name in first.names]
+        return replace(self, names=first.names, columns=columns, marked=first.marked)
 
     def where(self, index: int) -> str:
         file, row = self.origins[index]
@@ -94,6 +112,8 @@ class Table:
         if self.numbered:
             hint = f"; it has no header, so its columns are named 1 to {len(self.names)}"
             hint += "" if self.sparse else " (or give --header, if its first row is one)"
+        if self.passed:
+            hint += " (if the names are on another line, give the lines above it with --skip)"
         raise ValueError(f"{self.files[0]} has no column {name!r}{hint}")
 
     def kind(self, position: int) -> str:
@@ -107,43 +127,47 @@ class Table:
                 return "text"
             is_date = pa.types.is_timestamp(own) or pa.types.is_date(own)
             return "dates" if is_date else "numbers" if _is_numeric(own) else str(own)
-        values = self._parsed(position)
-        if not values.null_count and not pc.all(pc.is_nan(values)).as_py():
-            return "numbers"
-        cells = numbers.without_words(column)
-        if not (present := len(cells) - cells.null_count):
-            return "empty"
-        if 2 * pc.sum(dates.look_like_dates(cells)).as_py() > present:
-            return "dates"
-        values = values.filter(cells.is_valid()).drop_null()
-        return "numbers" if are_numbers(len(values), len(values.unique()), present) else "text"
+        plain = self._plain_numbers(position)
+        measured = plain is not None and not np.isnan(plain).all()
+        if measured and not pc.any(pc.match_substring_regex(column, "^" + LEADING_ZERO)).as_py():
+            return "numbers"  # which is quicker to see than to count every value
+        values, counts = pc.value_counts(column.drop_null()).flatten()
+        return kind_of(dict(zip(values.to_pylist(), counts.to_pylist(), strict=True)))
 
     def numbers(self, position: int, strict: bool = True) -> Floats:
         """Return a column with NaN where it is missing. If `strict`, any other word is an error."""
-        parsed = self._parsed(position)
-        values = np.asarray(parsed.fill_null(np.nan))
-        if strict and not np.isfinite(values).all():
-            self._refuse_strays(
-                position, np.isinf(values) | np.asarray(parsed.is_null()), "a finite number"
-            )
+        values = self._plain_numbers(position)
+        if values is None:
+            convert = partial(as_number, decimal=self._decimal, doubtful=self._doubtful_marks)
+            values = self._each(position, convert, "give the decimal mark with --decimal")
+        if strict:
+            self._refuse_strays(position, ~np.isfinite(values), "a finite number")
         return values
 
     def times(self, position: int) -> Any:
         """Return a column of dates as NumPy times in UTC."""
-        column, conventions = self.columns[position], self.conventions
-        if not (pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)):
-            order = conventions.dates or conventions.dates_by_column.get(position)
-            try:
-                column, order = dates.parse(numbers.without_words(self.cells(position)), order)
-            except ValueError as error:
-                raise ValueError(f"{self._label(position)}: {error}") from error
-            conventions.dates_by_column[position] = order
-            self._refuse_strays(position, np.asarray(column.is_null()), "a date")
-        return np.asarray(column.cast(pa.timestamp("us"), safe=False))
+        column, orders = self.columns[position], self.conventions.dates_by_column
+        if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+            return np.asarray(column.cast(pa.timestamp("us"), safe=False))
+        cells = without_words(self.cells(position))
+        for zone in (None, "UTC"):
+            with suppress(pa.ArrowInvalid):  # if not every cell follows ISO 8601, look at each
+                return np.asarray(cells.cast(pa.timestamp("us", zone)).cast(pa.timestamp("us")))
+        order = self.conventions.dates or orders.get(position)
+        orders[position] = order = order or find_date_order(pc.unique(cells).to_pylist())
+        remedy = "give the order with --dates dmy or --dates mdy"
+        seconds = self._each(position, partial(as_seconds, order=order), remedy)
+        self._refuse_strays(position, np.isnan(seconds), "a date")
+        return np.rint(seconds * 1e6).astype("datetime64[us]")
 
     def text(self, position: int) -> Any:
         """Return a column as trimmed text, with nulls for the words that mean "missing"."""
-        return numbers.without_words(self.cells(position), MISSING_WORDS)
+        words = MISSING_WORDS if self.delimiter else [""]
+        cells = without_words(self.cells(position), words, self.conventions.kept)
+        failed = pc.match_substring_regex(distinct := pc.unique(cells), _FORMULA_ERROR)
+        if pc.any(failed).as_py():
+            self._refuse_strays(position, pc.is_in(cells, distinct.filter(failed)), "a value")
+        return cells
 
     def cells(self, position: int) -> Any:
         """Return a column as the text that the file has."""
@@ -162,38 +186,57 @@ class Table:
             positions.setdefault((_fold(name),), []).append(position)
         return positions
 
+    @property
+    def _doubtful_marks(self) -> str:
+        """Beside semicolons, even 1.234 may be a thousand and more."""
+        return ",." if self.delimiter == ";" else ","
+
     @cached_property
     def _decimal(self) -> str | None:
-        if self.conventions.decimal is None:
-            texts = [column for column in self.columns if column.type == pa.string()]
-            self.conventions.decimal = numbers.find_decimal_mark(texts, self.delimiter)
+        texts = [column for column in self.columns if column.type == pa.string()]
+        marks = self._doubtful_marks
+        if self.conventions.decimal is None and any(_holds(own, m) for m in marks for own in texts):
+            marked = (own.filter(pc.match_substring_regex(own, r"[.,]\d")) for own in texts)
+            self.conventions.decimal = find_decimal_mark(own[:2000].to_pylist() for own in marked)
         return self.conventions.decimal
 
-    @cached_property
-    def _parsed_columns(self) -> dict[int, Any]:
-        return {}
-
-    def _parsed(self, position: int) -> Any:
-        if position not in self._parsed_columns:
-            self._parsed_columns[position] = self._parse(position)
-        return self._parsed_columns[position]
-
-    def _parse(self, position: int) -> Any:
+    def _plain_numbers(self, position: int) -> Floats | None:
+        """Return a column that Arrow can convert by itself, or None if each cell needs a look."""
         column = self.columns[position]
+        if pa.types.is_dictionary(column.type):
+            column = column.cast(column.type.value_type)
         if hasattr(column.type, "unit") and _is_numeric(column.type):  # a duration or a clock
             ticks = column.cast(pa.int32() if column.type.bit_width == 32 else pa.int64())
-            return pc.divide(ticks.cast(pa.float64(), safe=False), _TICKS[column.type.unit])
+            return np.asarray(ticks.cast(pa.float64(), safe=False)) / _TICKS[column.type.unit]
         if _is_numeric(column.type):
-            return column.cast(pa.float64(), safe=False)
+            return np.asarray(column.cast(pa.float64(), safe=False))
         cells = self.cells(position)
-        try:
-            return numbers.parse(cells, self._decimal, self.delimiter)
-        except ValueError as error:
-            raise ValueError(f"{self._label(position)}: {error}") from error
+        point = self._decimal == "." or not (self._decimal or "." in self._doubtful_marks)
+        if not point and _holds(cells, "."):
+            return None
+        cells = pc.replace_substring(cells, ",", ".") if self._decimal == "," else cells
+        for tidied in (lambda: cells, lambda: without_words(cells)):
+            with suppress(pa.ArrowInvalid):
+                return np.asarray(tidied().cast(pa.float64()))
+        return None
+
+    def _each(self, position: int, convert: Callable[[Any], float], remedy: str) -> Floats:
+        """Convert each different cell. One that cannot be converted becomes NaN."""
+        distinct, places = distinct_cells(self.cells(position))
+        values = np.full(len(distinct), np.nan)
+        for at, cell in enumerate(distinct):
+            try:
+                values[at] = convert(cell)
+            except AmbiguousError as error:
+                raise ValueError(f"{self._label(position)}: {error}; {remedy}") from error
+            except (ValueError, OverflowError):
+                continue
+        return values[places]
 
     def _refuse_strays(self, position: int, unread: Any, wanted: str) -> None:
-        rows = np.flatnonzero(unread)
-        cells = numbers.without_words(self.cells(position).take(rows))
+        if not len(rows := np.flatnonzero(unread)):
+            return
+        cells = without_words(self.cells(position).take(rows))
         if (strays := np.asarray(cells.is_valid())).any():
             first = int(strays.argmax())
             raise ValueError(
@@ -203,6 +246,17 @@ class Table:
 
     def _label(self, position: int) -> str:
         return f"{self.files[0]}, column {self.names[position]!r}"
+
+
+def without_words(
+    cells: Any, words: Iterable[str] = MISSING_NUMBERS, kept: Iterable[str] = ()
+) -> Any:
+    """Trim cells, and make those that mean "missing" null, unless they are to be kept."""
+    cells = pc.utf8_trim_whitespace(cells)
+    gaps = pc.is_in(pc.utf8_lower(cells), pa.array(sorted(words)))
+    if kept := sorted(kept):
+        gaps = pc.and_not(gaps, pc.is_in(cells, pa.array(kept)))
+    return pc.if_else(gaps, None, cells)
 
 
 def distinct_cells(cells: Any) -> tuple[list[Any], Indices]:
@@ -236,7 +290,15 @@ def concatenate(tables: list[Table]) -> Table:
                 [c for part in parts for c in getattr(part, "chunks", [part])], parts[0].type
             )
         )
-    return replace(tables[0], columns=columns, files=list(files), origins=origins)
+    quoted = frozenset().union(*(table.quoted for table in tables))
+    return replace(tables[0], columns=columns, files=list(files), origins=origins, quoted=quoted)
+
+
+def _holds(cells: Any, mark: str) -> bool:
+    # A look at all the bytes is far quicker than one at each cell, and mostly finds nothing.
+    buffers = (chunk.buffers()[2] for chunk in getattr(cells, "chunks", [cells]))
+    possible = any(mark.encode() in each.to_pybytes() for each in buffers if each is not None)
+    return possible and bool(pc.any(pc.match_substring(cells, mark)).as_py())
 
 
 def _is_numeric(own: Any) -> bool:
@@ -245,4 +307,4 @@ def _is_numeric(own: Any) -> bool:
 
 
 def _fold(name: str) -> str:
-    return " ".join(as_text(name).casefold().replace("_", " ").split())
+    return " ".join(as_text(name).casefold().replace("_", " ").lstrip("#").split())

@@ -57,9 +57,20 @@ def take_rows(table: Any, rows: Any) -> Any:
     return table.take(rows) if is_arrow else getattr(table, "iloc", table)[rows]
 
 
+def unmasked(values: Any) -> Any:
+    """Make a masked array's masked cells missing values. Return anything else as it is."""
+    if not (isinstance(values, np.ndarray) and hasattr(values, "mask")):
+        return values
+    data, kind = np.asarray(values), values.dtype.kind
+    if not np.any(values.mask):
+        return data
+    gap = data.dtype.type("NaT") if kind in "mM" else np.nan if kind in "fiubc" else None
+    return np.where(values.mask, gap, data)  # type: ignore[arg-type]
+
+
 def to_numpy(table: Any) -> Any:
     """Return an array or a frame as an array, in which pandas' own missing value is NaN."""
-    values = np.asarray(table)
+    values = np.asarray(unmasked(table))
     if values.dtype == object and hasattr(table, "isna"):
         return np.where(table.isna(), np.nan, values)
     return values
@@ -118,7 +129,7 @@ def as_table(X: Any) -> Any:
     """Return a frame as it is, and anything else as an array whose numbers stay numbers."""
     if type(X) is np.ndarray or hasattr(type(X), "columns"):
         return X
-    table = np.asarray(X)
+    table = np.asarray(X := unmasked(X))
     return table if table.dtype.kind not in "US" or table is X else np.array(X, dtype=object)
 
 
