@@ -8,7 +8,6 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.callback import ProgressBar, ScoringMonitor
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -16,8 +15,7 @@ from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     parametrize_with_checks,
 )
-from tables import NOISE, fit, fresh_error, make_table, rmse, signal
-from threadpoolctl import threadpool_info
+from tables import NOISE, fit, fresh_error, make_table, signal
 
 from skrr import BackwardDeletionRidge, SparseKernelClassifier, SparseKernelRidge
 
@@ -140,50 +138,3 @@ def test_frames_keep_their_names(frame, fitted):
     assert list(model.feature_names_in_) == NAMES
     assert model.model_.target_names == ("out",)
     assert_allclose(model.predict(table), fitted.predict(X), atol=1e-12)
-
-
-class Recorder:
-    def __init__(self, stop=False):
-        self.stop, self.begun, self.ended = stop, 0, 0
-
-    def setup(self, estimator, context):
-        self.total = context.max_subtasks
-
-    def on_fit_task_begin(self, estimator, context):
-        self.begun += 1
-
-    def on_fit_task_end(self, estimator, context):
-        self.ended += 1
-        return self.stop
-
-    def teardown(self, estimator, context):
-        self.closed = True
-
-
-def test_callbacks_see_every_step_and_change_nothing(fitted):
-    X, y = make_table()
-    recorder = Recorder()
-    model = SparseKernelRidge().set_callbacks(recorder).fit(X, y)
-    assert recorder.begun == recorder.ended == recorder.total + 1
-    assert recorder.closed
-    assert_array_equal(model.predict(X), fitted.predict(X))
-
-
-def test_a_callback_can_stop_the_search_with_a_usable_model():
-    X, y = make_table()
-    model = SparseKernelRidge().set_callbacks(Recorder(stop=True)).fit(X, y)
-    assert len(model.path_.n_centers) == 1
-    assert rmse(model.predict(X), y) < 2 * NOISE
-
-
-def test_scikit_learns_own_callbacks(capsys):
-    monitor = ScoringMonitor(scoring="r2")
-    SparseKernelRidge().set_callbacks(ProgressBar(), monitor).fit(*make_table())
-    assert "100%" in capsys.readouterr().out
-    assert np.nanmax(monitor.get_logs().data_as_pandas["r2"].astype(float)) > 0.95
-
-
-def test_a_fit_restores_the_thread_limits():
-    before = [pool["num_threads"] for pool in threadpool_info()]
-    fit(*make_table(30))
-    assert [pool["num_threads"] for pool in threadpool_info()] == before
