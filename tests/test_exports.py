@@ -13,8 +13,17 @@ import pandas as pd
 import pytest
 import skl2onnx
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import (
+    KBinsDiscretizer,
+    MinMaxScaler,
+    PolynomialFeatures,
+    RobustScaler,
+    StandardScaler,
+)
 from tables import classify, fit, fit_published, make_classes, make_mixed, make_table
 
 import skrr
@@ -198,6 +207,35 @@ def test_whole_pipelines_export():
     labels, probabilities = run_onnx(skrr.to_onnx(pipeline), X)
     assert_array_equal(labels, pipeline.predict(X))
     assert_allclose(probabilities, pipeline.predict_proba(X), atol=1e-9)
+
+
+GAPS = np.where(np.random.default_rng(0).random(X.shape) < [0.1, 0, 0.1, 1], np.nan, X)
+BINS = {"n_bins": [2, 3, 4, 5], "strategy": "uniform"}
+
+
+@pytest.mark.filterwarnings("ignore:Skipping features without any observed values")
+@pytest.mark.parametrize(
+    ("step", "rows"),
+    [
+        (SimpleImputer(), GAPS),
+        (SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True), GAPS),
+        (SimpleImputer(strategy="constant", fill_value=0.1, add_indicator=True), X),
+        (SimpleImputer(missing_values=-999, add_indicator=True), np.nan_to_num(GAPS, nan=-999)),
+        (make_column_transformer((SimpleImputer(), [0, 2]), (StandardScaler(), [1])), GAPS),
+        (PolynomialFeatures(3), X),
+        (KBinsDiscretizer(encode="ordinal", **BINS), X.round()),
+        (KBinsDiscretizer(encode="onehot-dense", **BINS), X.round()),
+        (MinMaxScaler(), X),
+        (RobustScaler(), X),
+        (PCA(3), X),
+    ],
+)
+def test_common_steps_load_and_agree_with_python(step, rows):
+    last = skrr.BackwardDeletionRidge(sigma=2.0, alpha=1e-2)
+    pipeline = make_pipeline(step, last).fit(rows, Y)
+    (found,) = run_onnx(skrr.to_onnx(pipeline), rows)
+    assert last.n_centers_ > 0
+    assert_allclose(found[:, 0], pipeline.predict(rows), atol=1e-9)
 
 
 def test_skl2onnx_converts_with_its_own_defaults(fitted, classifier):

@@ -8,12 +8,12 @@ if TYPE_CHECKING:
     from skrr.estimators.condensing import condense
     from skrr.estimators.deletion import backward_deletion
     from skrr.estimators.deletion_ridge import BackwardDeletionRidge
+    from skrr.estimators.exporting import register_converters, to_onnx
     from skrr.estimators.labels import AmbiguousTargetWarning
     from skrr.estimators.selector import SeparabilitySelector
     from skrr.estimators.separability import separability
     from skrr.estimators.sparse_ridge import SparseKernelRidge
     from skrr.exports.c import to_c
-    from skrr.exports.onnx_file import register_converters, to_onnx
     from skrr.files.model_file import ModelFileError, load, save
     from skrr.model.record import Model
     from skrr.reports.accuracy import IntervalDisplay, LeftOutDisplay, PathDisplay
@@ -68,12 +68,12 @@ _HOMES = {
     "backward_deletion": "skrr.estimators.deletion",
     "condense": "skrr.estimators.condensing",
     "load": "skrr.files.model_file",
-    "register_converters": "skrr.exports.onnx_file",
+    "register_converters": "skrr.estimators.exporting",
     "report": "skrr.reports.page",
     "save": "skrr.files.model_file",
     "separability": "skrr.estimators.separability",
     "to_c": "skrr.exports.c",
-    "to_onnx": "skrr.exports.onnx_file",
+    "to_onnx": "skrr.estimators.exporting",
 }
 
 

@@ -1,13 +1,18 @@
 """The commands and their errors. Each imports what it needs late, to keep --help quick."""
 
+import io
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
 from skrr import __version__
 from skrr.cli import options
+from skrr.files.atomic import naming, replacing
 
 if TYPE_CHECKING:
     from skrr.files.sources import Source
@@ -63,11 +68,13 @@ def fit(
     with connected(scheduler):
         outcome = fit_source(source, Roles(**roles), scheduler is not None, **parameters)
     save(outcome.estimator, output)
-    click.echo(summary(outcome.estimator.model_, outcome.left_out, outcome.notes))
     if report:
         from skrr.reports import page
 
         page.report(outcome.estimator, report, X=outcome.problem.X)
+    # The files are the result, so they do not depend on whether anyone reads the summary.
+    if sys.stdout:
+        _say(summary(outcome.estimator.model_, outcome.left_out, outcome.notes))
 
 
 @cli.command()
@@ -88,7 +95,6 @@ def predict(
     """Write a MODEL's predictions for the rows of a TABLE as CSV."""
     options.check_outputs([output], model, source.path)
     from skrr.cli.predict import predict_source
-    from skrr.files.atomic import replacing
     from skrr.files.model_file import load
     from skrr.files.writing import write_csv
 
@@ -97,7 +103,8 @@ def predict(
         with replacing(output) as stream:
             write_csv(batches, stream)
     else:
-        write_csv(batches, sys.stdout.buffer)
+        with _standard_output() as text:
+            write_csv(batches, text.buffer)
 
 
 @cli.command()
@@ -111,7 +118,7 @@ def score(model: Path, source: "Source", targets: tuple[str, ...]) -> None:
     from skrr.cli.score import score_source
     from skrr.files.model_file import load
 
-    click.echo(score_source(load(model), source, targets))
+    _say(score_source(load(model), source, targets))
 
 
 @cli.command()
@@ -122,9 +129,9 @@ def show(model: Path) -> None:
     from skrr.files.summary import importance_table, summary
 
     loaded = load(model)
-    click.echo(summary(loaded))
+    _say(summary(loaded))
     if loaded.used_columns and loaded.importances is not None:
-        click.echo("\n" + importance_table(loaded))
+        _say("\n" + importance_table(loaded))
 
 
 @cli.command()
@@ -177,7 +184,7 @@ def select(
     from skrr.cli.columns import Roles
     from skrr.cli.select import select_source
 
-    click.echo(select_source(source, Roles([target], **roles), count, method, seed, device))
+    _say(select_source(source, Roles([target], **roles), count, method, seed, device))
 
 
 @cli.command()
@@ -185,13 +192,16 @@ def demo() -> None:
     """Fit scikit-learn's diabetes data, beside a tuned SVR."""
     from skrr.cli.demo import run_demo
 
-    click.echo(run_demo())
+    _say(run_demo())
 
 
 def main(arguments: list[str] | None = None) -> int:
     """Run the command and return its exit status. A user's mistake gets one line."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as Python does for standard error
     try:
-        return cli.main(arguments, prog_name="skrr", standalone_mode=False) or 0
+        with _unwinding_on_signals():
+            return cli.main(arguments, prog_name="skrr", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return error.exit_code
@@ -205,6 +215,36 @@ def main(arguments: list[str] | None = None) -> int:
         return _fail("there is not enough memory for this table", 1)
     except (ValueError, ModuleNotFoundError) as error:
         return _fail(str(error), 1)
+
+
+@contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """Exit by an exception when asked to end, so that unfinished files are removed."""
+    with ExitStack() as stack:
+        for each in signal.Signals:
+            if each.name in ("SIGTERM", "SIGHUP") and signal.getsignal(each) == signal.SIG_DFL:
+                signal.signal(each, lambda number, frame: sys.exit(128 + number))
+                stack.callback(signal.signal, each, signal.SIG_DFL)
+        yield
+
+
+@contextmanager
+def _standard_output() -> Iterator[TextIO]:
+    if sys.stdout is None:
+        raise OSError("standard output is closed")
+    try:
+        with naming("standard output"):
+            yield sys.stdout
+    except OSError as error:
+        if error.filename == "standard output":
+            with suppress(OSError):
+                sys.stdout.close()  # or Python would try the write again as it exits
+        raise
+
+
+def _say(text: str) -> None:
+    with _standard_output() as stream:
+        click.echo(text, stream)
 
 
 def _fail(message: str, status: int) -> int:

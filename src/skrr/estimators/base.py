@@ -1,11 +1,13 @@
 """What the estimators have in common."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.callback import CallbackSupportMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from skrr.estimators import validation
@@ -33,6 +35,18 @@ class KernelEstimator(CallbackSupportMixin, BaseEstimator):
 
         return lazily(partial(getattr(self.model_, method), **options), X)
 
+    def _score(self, metric: Callable[..., float], X: Any, y: Any, sample_weight: Any) -> float:
+        if is_dask(X):
+            from skrr.estimators.dask_tables import beside_predictions
+
+            X = validation.check_rows(self, X)
+            predicted, y, sample_weight = beside_predictions(
+                self.model_.predict, X, y, sample_weight
+            )
+        else:
+            predicted = self.predict(X)
+        return metric(y, predicted, sample_weight=sample_weight)
+
     def _keep_marginals(self, numbers: Floats, schema: Schema) -> None:
         """Keep each column's low, typical and high value, along which a report draws effects."""
         self._marginals = describe_columns(numbers, schema)
@@ -50,6 +64,10 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, KernelEstimator):
     def predict(self, X: Any) -> Floats:
         """Predict the targets, in the shape that `fit` was given them."""
         return self._apply("predict", X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the R² of the predictions, averaged over the targets."""
+        return self._score(r2_score, X, y, sample_weight)
 
     def _keep_model(self, model: Model) -> None:
         super()._keep_model(model)

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Bunch
 
 from skrr.estimators import validation
@@ -96,6 +97,10 @@ class SparseKernelClassifier(ClassifierMixin, SelfTuned):
     def decision_function(self, X: Any) -> Floats:
         """Return each class's logit; for two classes, the log odds of the second."""
         return self._apply("decision_function", X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows whose class is predicted."""
+        return self._score(accuracy_score, X, y, sample_weight)
 
     def _pose(
         self, X: Any, y: Any, sample_weight: Any, groups: Any

@@ -1,7 +1,8 @@
-"""Dask's arrays and data frames, to fit on and to predict for."""
+"""Dask's arrays and data frames, to fit on, to predict for and to score on."""
 
 from collections.abc import Callable
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any
 
 import dask
@@ -23,16 +24,10 @@ class DaskTable:
     """Counts the partitions' rows and draws a sample, each in one pass."""
 
     def __init__(self, given: _Batch, classes: bool, rng: np.random.Generator) -> None:
-        X = _by_rows(given[0])
+        X = given[0]
         if X.ndim != 2 or given[1] is None:
             raise ValueError("a Dask fit needs a two-dimensional X, and y")
-        parts = _partitions(X)
-        known = getattr(X, "chunks", [[np.nan]])[0]
-        self._counts = list(
-            dask.compute(*each_part(len, parts)) if np.isnan(known).any() else known
-        )
-        beside = [self._aligned(other) for other in given[1:]]
-        self._parts = list(zip(parts, *beside, strict=True))
+        self._parts, self._counts = _side_by_side(*given)
         shares = share_out(
             self._counts, sample_size(len(X.columns) if hasattr(X, "columns") else X.shape[1]), rng
         )
@@ -53,34 +48,14 @@ class DaskTable:
     def rows(self, prepare: Callable[[Any], Block], device: str) -> Rows:
         return ClusterRows(self._parts, _batches, prepare, int(sum(self._counts)), device)
 
-    def _aligned(self, other: Any) -> list[Any]:
-        """Return the partitions of what comes with X, cut at the same rows."""
-        if other is None or np.isscalar(other):
-            return [other] * len(self._counts)
-        other = (
-            _by_rows(other)
-            if is_dask(other)
-            else da.from_array(as_table(np.asarray(other)), chunks=-1)
-        )
-        if not isinstance(other, da.Array) or np.isnan(other.shape[0]):
-            if other.npartitions == len(self._counts):
-                return _partitions(other)
-            other = (
-                other.to_dask_array(lengths=True)
-                if hasattr(other, "to_dask_array")
-                else other.compute_chunk_sizes()
-            )
-        if other.shape[0] != sum(self._counts):
-            raise ValueError(
-                f"X has {sum(self._counts)} rows, but what comes with it has {other.shape[0]}"
-            )
-        return _partitions(other.rechunk({0: tuple(self._counts)}))
-
 
 def lazily(predict: Callable[[Any], Any], X: Any) -> Any:
     """Return a Dask array of the predictions for each partition, without computing any."""
     if hasattr(X, "map_partitions"):
-        return X.map_partitions(predict, meta=predict(X._meta))
+        empty = predict(X._meta)
+        parts = each_part(predict, _partitions(X))
+        shape = (np.nan, *empty.shape[1:])
+        return da.concatenate([da.from_delayed(part, shape, meta=empty) for part in parts])
     X = _by_rows(X)
     empty = predict(np.empty((0, *X.shape[1:]), X.dtype))
     axes = dict(zip("kl", empty.shape[1:], strict=False))
@@ -89,13 +64,67 @@ def lazily(predict: Callable[[Any], Any], X: Any) -> Any:
     )
 
 
+def beside_predictions(predict: Callable[[Any], Any], X: Any, *others: Any) -> _Batch:
+    """Return the predictions for X, and what comes with it, from one computation."""
+
+    def of_part(part: _Batch) -> _Batch:
+        _check(part)
+        return predict(part[0]), *part[1:]
+
+    return _join(dask.compute(*each_part(of_part, _side_by_side(X, *others)[0])))
+
+
+def _side_by_side(X: Any, *others: Any) -> tuple[list[_Batch], list[int]]:
+    """Return each partition of X with the same rows of the others, and its number of rows."""
+    parts = _partitions(X)
+    counts = _counts(X, parts)
+    return list(zip(parts, *(_aligned(other, counts) for other in others), strict=True)), counts
+
+
+def _aligned(other: Any, counts: list[int]) -> list[Any]:
+    """Return what comes with X, cut into partitions of these lengths."""
+    if other is None or np.isscalar(other):
+        return [other] * len(counts)
+    if not is_dask(other):
+        other = da.from_array(as_table(np.asarray(other)), chunks=-1)
+    parts = _partitions(other)
+    if _known_counts(other) is None and len(parts) == len(counts):
+        return parts  # `_check` compares their lengths once they are computed
+    own = _counts(other, parts)
+    if sum(own) != sum(counts):
+        raise ValueError(f"X has {sum(counts)} rows, but what comes with it has {sum(own)}")
+    if own == counts:
+        return parts
+    # Dask's own ways to cut a frame anew would optimise it apart from X.
+    ends, cut = np.cumsum(own), []
+    for start, stop in pairwise(accumulate(counts, initial=0)):
+        first, last = np.searchsorted(ends, [start, stop])
+        pieces = [
+            dask.delayed(take_rows)(parts[at], slice(max(start - begin, 0), stop - begin))
+            for at, begin in enumerate((ends - own)[first : last + 1].tolist(), first)
+        ]
+        cut.append(dask.delayed(_concatenate)(pieces))
+    return cut
+
+
+def _known_counts(collection: Any) -> list[int] | None:
+    is_known = isinstance(collection, da.Array) and not np.isnan(collection.shape[0])
+    return list(collection.chunks[0]) if is_known else None
+
+
+def _counts(collection: Any, parts: list[Any]) -> list[int]:
+    return _known_counts(collection) or list(dask.compute(*each_part(len, parts)))
+
+
 def _by_rows(collection: Any) -> Any:
     is_matrix = isinstance(collection, da.Array) and collection.ndim == 2
     return collection.rechunk({1: -1}) if is_matrix else collection
 
 
 def _partitions(collection: Any) -> list[Any]:
-    delayed = collection.to_delayed()
+    # Optimised one by one, X and y would share no task. Each would get a shuffle of its own, with
+    # its own order of rows, and its own grouping of Parquet files into partitions.
+    delayed = _by_rows(collection).to_delayed(optimize_graph=False)
     return list(delayed.ravel() if isinstance(delayed, np.ndarray) else delayed)
 
 

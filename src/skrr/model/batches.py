@@ -1,6 +1,7 @@
 """Apply a function to all the rows of a table, a block at a time."""
 
 from collections.abc import Callable, Iterable
+from importlib.util import find_spec
 from itertools import chain
 from typing import Any
 
@@ -24,7 +25,8 @@ def map_blocks(
 
     `function` takes a block and its first row's number. `reader(step)(start)` gives that block.
     """
-    threaded = may_thread and count * width >= _LEAST_THREADED_VALUES
+    # Where NumPy alone is installed, nothing can hold back BLAS's threads, so those do the work.
+    threaded = may_thread and count * width >= _LEAST_THREADED_VALUES and find_spec("threadpoolctl")
     step = max(64, (_THREADED_BLOCK_VALUES if threaded else _BLOCK_VALUES) // width)
     read = reader(step)
     if count <= step:

@@ -5,27 +5,23 @@ work. So BLAS gets one thread, and as many as it had take a block each. Results 
 fixed order, so nothing depends on their number.
 """
 
+import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from threading import Lock
 from typing import Any, TypeVar
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 # More items than this under way would cost memory, and the reading could not keep up anyway.
 _MOST_AHEAD = 8
-
-# glibc hands freed memory back to the system until it has seen a larger block freed. Without this
-# one, which is never touched, page faults take a quarter of each pass over the rows.
-np.empty(30 * 2**20, np.uint8)
 
 
 @dataclass(frozen=True)
@@ -81,8 +77,11 @@ def _next_turn(waiting: deque[_In]) -> _In | None:
 @contextmanager
 def open_threads() -> Iterator[Threads]:
     """Yield as many threads as BLAS was allowed, and hold BLAS to one meanwhile."""
-    with _one_blas_thread() as count, ThreadPoolExecutor(count, "skrr") as pool:
-        yield Threads(pool if count > 1 else None, count)
+    with _held_for_the_process() as (libraries, count):
+        # MKL and OpenMP keep a limit for each thread, so each sets its own as well.
+        hold = partial(libraries.limit, limits=1)
+        with hold(), ThreadPoolExecutor(count, "skrr", hold) as pool:
+            yield Threads(pool if count > 1 else None, count)
 
 
 @cache
@@ -91,25 +90,40 @@ def _blas(with_scipy: bool) -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-_lock, _limit = Lock(), ExitStack()
-_running, _allowed = 0, 1
+def _allowed_threads(libraries: Any) -> int:
+    if counts := [each["num_threads"] for each in libraries.info()]:
+        return int(min(counts))
+    # threadpoolctl does not see Apple's Accelerate. joblib limits its workers by these variables.
+    limits = (os.environ.get(name, "") for name in ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS"))
+    return min([os.cpu_count() or 1, *(int(limit) for limit in limits if limit.isdecimal())])
+
+
+def _on_a_passing_thread(function: Callable[[], _Out]) -> _Out:
+    """threadpoolctl lets only one living thread change OpenBLAS's limit, and ignores the others."""
+    with ThreadPoolExecutor(1) as passing:
+        return passing.submit(function).result()
+
+
+_lock, _running, _allowed = Lock(), 0, 1
+_libraries: Any = None
+_limit: Any = None
 
 
 @contextmanager
-def _one_blas_thread() -> Iterator[int]:
-    # The limit is the whole process's, so only the last of several concurrent callers lifts it.
-    global _running, _allowed
+def _held_for_the_process() -> Iterator[tuple[Any, int]]:
+    """OpenBLAS has one limit for all threads, so only the last of overlapping callers lifts it."""
+    global _running, _allowed, _libraries, _limit
     with _lock:
         if not _running:
-            libraries = _blas("scipy.linalg" in sys.modules)
-            _allowed = min((each["num_threads"] for each in libraries.info()), default=1)
-            _limit.enter_context(libraries.limit(limits=1))
+            _libraries = _blas("scipy.linalg" in sys.modules)
+            _allowed = _allowed_threads(_libraries)
+            _limit = _on_a_passing_thread(partial(_libraries.limit, limits=1))
         _running += 1
         threads = max(1, _allowed // _running)
     try:
-        yield threads
+        yield _libraries, threads
     finally:
         with _lock:
             _running -= 1
             if not _running:
-                _limit.close()
+                _on_a_passing_thread(_limit.restore_original_limits)

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -18,6 +20,11 @@ def open_device(device: str) -> Place | None:
     if not (isinstance(device, str) and re.fullmatch(r"cpu|cuda(:\d+)?", device)):
         raise ValueError(f"device must be 'cpu', 'cuda' or such as 'cuda:1', not {device!r}")
     return None if device == "cpu" else _open_cuda(device)
+
+
+def made_current(place: Place | None) -> AbstractContextManager[Any]:
+    """CuPy computes on the thread's current device, which this context sets and then restores."""
+    return place.cupy.cuda.Device(place.index) if isinstance(place, _CupyPlace) else nullcontext()
 
 
 def _open_cuda(device: str) -> Place:
@@ -46,6 +53,14 @@ def _open_torch(torch: Any, index: int) -> tuple[int, Place]:
 
 def _open_cupy(cupy: Any, index: int) -> tuple[int, Place]:
     count = cupy.cuda.runtime.getDeviceCount() if cupy.cuda.is_available() else 0
-    if index < count:
-        cupy.cuda.Device(index).use()
-    return count, cupy.asarray
+    return count, _CupyPlace(cupy, index)
+
+
+@dataclass(frozen=True)
+class _CupyPlace:
+    cupy: Any
+    index: int
+
+    def __call__(self, array: Floats) -> Array:
+        with made_current(self):
+            return self.cupy.asarray(array)

@@ -4,9 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
 
 from skrr.model.threads import Threads, open_threads
-from skrr.rows.devices import Place, open_device
+from skrr.rows.devices import Place, made_current, open_device
 
 
 @dataclass(frozen=True)
@@ -25,9 +28,17 @@ current_engine = _current.get
 def computing(device: str = "cpu") -> Iterator[None]:
     """Run this thread's sums on the device, or on as many threads as BLAS was allowed."""
     place = open_device(device)
-    with open_threads() as threads:
+    _keep_freed_memory()
+    with made_current(place), open_threads() as threads:
         token = _current.set(Engine(threads, place))
         try:
             yield
         finally:
             _current.reset(token)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    # glibc hands freed memory back to the system until it has seen a larger block freed. Without
+    # this one, which is never touched, page faults take a quarter of each pass over the rows.
+    np.empty(30 * 2**20, np.uint8)

@@ -1,0 +1,66 @@
+"""scikit-learn's callbacks, and the command's progress bar, which does without them."""
+
+import pickle
+import re
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.callback import FitCallback, ProgressBar, ScoringMonitor
+from tables import NOISE, make_table, rmse
+
+from skrr import SeparabilitySelector, SparseKernelRidge
+from skrr.cli.progress import progress_bar
+
+
+class Recorder(FitCallback):
+    def __init__(self, stop=False):
+        self.stop, self.begun, self.ended = stop, 0, 0
+
+    def setup(self, estimator, context):
+        self.total = context.max_subtasks
+
+    def on_fit_task_begin(self, estimator, context):
+        self.begun += 1
+
+    def on_fit_task_end(self, estimator, context):
+        self.ended += 1
+        return self.stop
+
+    def teardown(self, estimator, context):
+        self.closed = True
+
+
+def test_callbacks_see_every_step_and_change_nothing(fitted):
+    X, y = make_table()
+    recorder = Recorder()
+    model = SparseKernelRidge().set_callbacks(recorder).fit(X, y)
+    assert recorder.begun == recorder.ended == recorder.total + 1
+    assert recorder.closed
+    assert_array_equal(model.predict(X), fitted.predict(X))
+
+
+def test_a_callback_can_stop_the_search_with_a_usable_model():
+    X, y = make_table()
+    model = SparseKernelRidge().set_callbacks(Recorder(stop=True)).fit(X, y)
+    assert len(model.path_.n_centers) == 1
+    assert rmse(model.predict(X), y) < 3 * NOISE
+
+
+def test_scikit_learns_own_callbacks(capsys):
+    monitor = ScoringMonitor(scoring="r2")
+    SparseKernelRidge().set_callbacks(ProgressBar(), monitor).fit(*make_table())
+    assert "100%" in capsys.readouterr().out
+    assert np.nanmax(monitor.get_logs().data_as_pandas["r2"].astype(float)) > 0.9
+
+
+@pytest.mark.parametrize("kind", [SparseKernelRidge, SeparabilitySelector])
+def test_the_commands_bar_uses_no_callback_and_leaves_no_trace(kind, capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setattr(kind, "set_callbacks", None)
+    estimator = kind()
+    with progress_bar(estimator, "Working"):
+        estimator.fit(*make_table(60))
+    assert re.search(r"Working.* 50%.*100%", capsys.readouterr().err)
+    assert b"skrr.cli" not in pickle.dumps(estimator)
