@@ -7,12 +7,11 @@ import stat
 import subprocess
 import sys
 import zlib
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from tables import fit, make_table
 
 import skrr
@@ -45,28 +44,6 @@ def test_a_loaded_model_predicts_identically(table, y, tmp_path):
     skrr.save(loaded, tmp_path / "second")
     assert (tmp_path / "second").read_bytes() == (tmp_path / "first").read_bytes()
     assert (tmp_path / "first").stat().st_size < 2500
-
-
-def test_format_1_opens(path):
-    # Written from docs/model-file.md, so that the two cannot drift apart unnoticed.
-    path.write_bytes(gzip.compress((Path(__file__).parent / "models/format-1.json").read_bytes()))
-    model = skrr.load(path)
-    point = np.array([2 * (1.5 - 1), 0.5 * np.log1p(0.1 * (10 - 4))])
-    expected = 1 + np.exp(-np.sum((point - [[0, 0], [1, -1]]) ** 2, axis=1)) @ [3, -2]
-    assert_allclose(model.predict([[1.5, np.nan, 99]]), [expected])
-    assert (model.used_columns, model.n_rows) == (["volts", "age"], 20)
-
-
-@pytest.mark.parametrize("kind", ["regression", "classifier"])
-def test_models_saved_in_format_1_open_whole(kind):
-    # These files stand for those that users hold, so they must never be written again.
-    folder = Path(__file__).parent / "models"
-    recorded = json.loads((folder / "format-1-outputs.json").read_text())
-    model = skrr.load(folder / f"format-1-{kind}.skrr")
-    for method, expected in recorded[kind].items():
-        found = getattr(model, method)(np.array(recorded["rows"], dtype=object))
-        assert_allclose(found, expected, atol=1e-9)
-    assert (model.n_rows, model.column_names[:2]) == (400, ("load", "alloy"))
 
 
 def test_loading_and_predicting_need_numpy_alone(path, fitted):

@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from skrr.files.layout import Layout, cut_notes, find_layout
 from skrr.files.lines import split_lines
-from skrr.files.tables import Table, limit_width
+from skrr.files.tables import Table, limit_width, skip_hint
 from skrr.model.arrays import Indices
 
 CHUNK = 2**23  # characters
@@ -55,8 +55,9 @@ def read_delimited(
         notes: list[int] = []
         if len(following := _next_chunk(stream)) < CHUNK:  # the end, so it may hold notes
             (text, notes), following = cut_notes(text + following, layout.run), ""
+        text, delimiter = _as_plain_csv(text, layout)
         quoted = frozenset(_QUOTED_GAP.findall(text) if '"' in text else ())
-        columns, rows, count = _read_chunk(text, layout, before, quoted)
+        columns, rows, count = _read_chunk(text, delimiter, len(layout.names), before, quoted)
         before += count
         # Where every cell is in quotes, they show nothing.
         telling = bool(quoted) and text.count('"') < 2 * len(rows) * len(columns)
@@ -85,14 +86,13 @@ def _next_chunk(stream: TextIO) -> str:
 
 
 def _read_chunk(
-    text: str, layout: Layout, before: int, quoted: frozenset[str]
+    text: str, delimiter: str, width: int, before: int, quoted: frozenset[str]
 ) -> tuple[list[Any], Indices, int]:
     """Return the rows that are not empty as columns, their numbers, and how many there were.
 
     Where a `quoted` word stands without its quotes, it is a gap.
     """
-    text, delimiter = _as_plain_csv(text, layout)
-    fields = [str(position) for position in range(len(layout.names))]
+    fields = [str(position) for position in range(width)]
     blank: list[int] = []
     ragged: list[str] = []
 
@@ -102,7 +102,7 @@ def _read_chunk(
         else:
             ragged.append(
                 f"row {before + row.number} has {row.actual_columns} fields, "
-                f"where the table has {row.expected_columns}"
+                f"where the table has {row.expected_columns}{skip_hint(before + row.number)}"
             )
         return "skip"
 
@@ -152,7 +152,6 @@ def _as_plain_csv(text: str, layout: Layout) -> tuple[str, str]:
     # The search for one character is much the quicker.
     if delimiter != " " and ('"' not in text or f'{delimiter} "' not in text):
         return text, delimiter
-    lines = io.StringIO(text, newline="")
-    plain, quoted = io.StringIO(), csv.QUOTE_ALL if _QUOTED_GAP.search(text) else csv.QUOTE_MINIMAL
-    csv.writer(plain, quoting=quoted).writerows(split_lines(lines, delimiter))
+    plain = io.StringIO()
+    csv.writer(plain).writerows(split_lines(io.StringIO(text, newline=""), delimiter))
     return plain.getvalue(), ","

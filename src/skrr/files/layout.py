@@ -198,7 +198,8 @@ def _find_names(run: Run) -> int | None:
         line = run.head[at]
         if run.fits(line) and run.is_wordy(line):
             found = at
-            if not line.is_units:
+            # Words below names that have a label are a remark, however many they are.
+            if line.is_labelled or not (line.is_units or run.head[at - 1].is_labelled):
                 break
         elif found is not None and not (line.is_rule or line.is_units):
             break  # with no names directly above them, what looked like units are the names
@@ -222,9 +223,7 @@ def _is_aside(line: Line, run: Run) -> bool:
     if line.is_rule or (line.is_comment and not line.value_share > 0.5):
         return True
     if len(line.cells) != run.width:
-        return not line.value_share and (
-            line.is_units or len(line.cells) == 1 or run.delimiter == " "
-        )
+        return line.is_units or (not line.value_share and 0 in run.numeric)
     return line.is_units and run.is_wordy(line)
 
 

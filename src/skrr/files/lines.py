@@ -13,7 +13,8 @@ _JUDGED_CELLS = 50  # at each end of a line
 _COMMENT = re.compile(r"\s*\"?(#|//|[%!*;]+ )")
 _RULE = re.compile(r"[-=_~*+:|#%,;\s]*[-=_~*]{3}[-=_~*+:|#%,;\s]*")
 # What may stand before the first name: the mark of a comment, or a label.
-_LEAD = re.compile(r"(?i)#+\s*(?=\S)|(#+\s*)?(data|columns|fields|variables|names)\s*[:=]\s*(?=\S)")
+_LABEL = re.compile(r"(?i)(#+\s*)?(data|columns|fields|variables|names)\s*[:=]\s*(?=\S)")
+_LEAD = re.compile(_LABEL.pattern + r"|#+\s*(?=\S)")
 _MEASURE = (
     r"([kMGcdmunpµμh]?(m|g|s|A|V|W|J|N|K|F|H|T|L|l|S|Pa|Hz|Wh|Ah|eV|Nm|mol|bar|rad|Ω|[Oo]hms?)"
     r"|(?i:deg\w*( ?[cfk])?|c|rh|pp[mbt]v?|rpm|psi\w?|dB\w?|in|ft|lbs?|mph|kph|kn|kt|atm|mmhg|torr"
@@ -22,9 +23,8 @@ _MEASURE = (
     r"|(minute|hour|day|year|count|unit|pixel)s|avg|smp|tot|std|ts|rn))"
     r"(\^?-?\d|[²³])?"
 )
-_UNIT = re.compile(
-    rf"[(\[].*[)\]]|.{{0,6}}[%°$€£‰].{{0,4}}|-+|1|(1/)?{_MEASURE}([/*·. ]{_MEASURE})*"
-)
+_SYMBOLS = r"[(\[].*[)\]]|(deg|wt|vol|at)?\.? ?[%°$€£‰] ?(\w|RH|FS)?(/\w+)?|-+"
+_UNIT = re.compile(rf"{_SYMBOLS}|1|(1/)?{_MEASURE}([/*·. ]{_MEASURE})*")
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,10 @@ class Line:
     @property
     def is_comment(self) -> bool:
         return bool(_COMMENT.match(self.text))
+
+    @property
+    def is_labelled(self) -> bool:
+        return bool(_LABEL.match(self.text))
 
     @property
     def is_rule(self) -> bool:

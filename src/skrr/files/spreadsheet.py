@@ -14,6 +14,7 @@ import pyarrow as pa
 from skrr.files.delimited import read_delimited
 from skrr.files.kinds import kind_of
 from skrr.files.tables import Table, concatenate
+from skrr.model.cells import find_decimal_mark
 
 
 def read_spreadsheet(
@@ -33,7 +34,10 @@ def read_spreadsheet(
         table = concatenate(batches)
         places = (table.origins[:, 1] - 1).tolist()
         typed = [_typed([column[at] for at in places]) for column in columns]
-        yield replace(table, columns=typed, passed=sum((own.passed for own in batches), ()))
+        passed = sum((own.passed for own in batches), ())
+        # Only what was written as text can show how text writes its numbers.
+        written = ([cell for cell in own if isinstance(cell, str)] for own in columns)
+        yield replace(table, columns=typed, passed=passed, shown_mark=find_decimal_mark(written))
 
 
 def _rows(stream: BinaryIO, wanted: str | None) -> list[list[Any]]:
@@ -66,10 +70,12 @@ def _rows(stream: BinaryIO, wanted: str | None) -> list[list[Any]]:
 
 def _fill_merged(rows: list[list[Any]], ranges: list[Any]) -> None:
     for (top, left), (bottom, right) in ranges:
-        # What is alone in its row is a title or a note.
-        if top < len(rows) and sum(cell != "" for cell in rows[top]) > 1:
+        if top >= len(rows) or left >= len(rows[top]):
+            continue
+        value, alone = rows[top][left], sum(cell != "" for cell in rows[top]) == 1
+        if not (alone and isinstance(value, str) and left < right):  # a title, or a note
             for row in rows[top : bottom + 1]:
-                row[left : right + 1] = rows[top][left : left + 1] * len(row[left : right + 1])
+                row[left : right + 1] = [value] * len(row[left : right + 1])
 
 
 def _typed(cells: list[Any]) -> Any:

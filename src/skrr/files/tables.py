@@ -54,6 +54,7 @@ class Table:
     marked: dict[str, str] = field(default_factory=dict)  # INDEX or WEIGHTS, by column
     quoted: frozenset[str] = frozenset()  # words such as NA that stand in quotes
     passed: tuple[int, ...] = ()  # the numbers of the lines around these rows that are not data
+    shown_mark: str | None = None  # the decimal mark, if the reader has seen it
     conventions: Conventions = field(default_factory=Conventions)
 
     @classmethod
@@ -132,7 +133,9 @@ class Table:
         if measured and not pc.any(pc.match_substring_regex(column, "^" + LEADING_ZERO)).as_py():
             return "numbers"  # which is quicker to see than to count every value
         values, counts = pc.value_counts(column.drop_null()).flatten()
-        return kind_of(dict(zip(values.to_pylist(), counts.to_pylist(), strict=True)))
+        kind = kind_of(dict(zip(values.to_pylist(), counts.to_pylist(), strict=True)))
+        typed = not self.delimiter and values.to_pylist() != [""]  # where NA is no gap
+        return "text" if kind == "empty" and typed else kind
 
     def numbers(self, position: int, strict: bool = True) -> Floats:
         """Return a column with NaN where it is missing. If `strict`, any other word is an error."""
@@ -195,6 +198,7 @@ class Table:
     def _decimal(self) -> str | None:
         texts = [column for column in self.columns if column.type == pa.string()]
         marks = self._doubtful_marks
+        self.conventions.decimal = self.conventions.decimal or self.shown_mark
         if self.conventions.decimal is None and any(_holds(own, m) for m in marks for own in texts):
             marked = (own.filter(pc.match_substring_regex(own, r"[.,]\d")) for own in texts)
             self.conventions.decimal = find_decimal_mark(own[:2000].to_pylist() for own in marked)
@@ -242,6 +246,7 @@ class Table:
             raise ValueError(
                 f"{self.where(rows[first])}: column {self.names[position]!r} holds "
                 f"{cells[first].as_py()[:40]!r}, not {wanted}"
+                + (skip_hint(self.origins[rows[first], 1]) if self.delimiter else "")
             )
 
     def _label(self, position: int) -> str:
@@ -263,6 +268,11 @@ def distinct_cells(cells: Any) -> tuple[list[Any], Indices]:
     """Return a column's different values, and each row's place among them."""
     distinct = pc.unique(cells)
     return distinct.to_pylist(), np.asarray(pc.index_in(cells, distinct))
+
+
+def skip_hint(row: int) -> str:
+    """A fault near the top of a file may be no row at all."""
+    return " (if the table begins lower down, give --skip)" if row <= 10 else ""
 
 
 def limit_width(width: int) -> None:
