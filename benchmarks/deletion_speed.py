@@ -12,7 +12,7 @@ from sklearn.datasets import make_friedman1
 from threadpoolctl import threadpool_limits
 
 import skrr
-from skrr.solvers.deletion.published import DEFAULT_ALPHAS, default_sigmas
+from skrr.papers.deletion.published import DEFAULT_ALPHAS, default_sigmas
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import as_printed

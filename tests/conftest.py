@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 from tables import classify, fit, make_classes, make_mixed, make_table
 
-from skrr.rows import sampling
+from skrr.data.rows import sampling
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=12, database=None)
 settings.load_profile("seeded")

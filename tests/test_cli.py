@@ -14,8 +14,8 @@ from tables import fit, make_mixed, make_table
 
 import skrr
 from skrr.cli.main import main
-from skrr.files import delimited
-from skrr.rows import sampling
+from skrr.data.files import delimited
+from skrr.data.rows import sampling
 
 X, Y = make_table()
 TABLE = pd.DataFrame(X, columns=list("abcd")).assign(site="north", y=Y)

@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tables import NOISE, both_estimators, classify, fit, make_mixed, make_table, rmse
 
 import skrr
-from skrr.estimators import columns
-from skrr.estimators.columns import read_columns
+from skrr.data import frames as columns
+from skrr.data.frames import read_columns
 
 X, Y = make_mixed()
 X_NEW, Y_NEW = make_mixed(1000, seed=999)

@@ -13,9 +13,9 @@ from scipy.spatial.distance import cdist
 from tables import make_table
 
 from skrr import backward_deletion
-from skrr.solvers.deletion.factors import by_cholesky, by_qr
-from skrr.solvers.deletion.leave_one_out import loo_errors, quick_loo_errors
-from skrr.solvers.deletion.order import delete_columns
+from skrr.papers.deletion.factors import by_cholesky, by_qr
+from skrr.papers.deletion.leave_one_out import loo_errors, quick_loo_errors
+from skrr.papers.deletion.order import delete_columns
 
 
 def refit(Z, y, alpha, weights=None):

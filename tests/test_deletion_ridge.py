@@ -85,7 +85,9 @@ def test_named_kernels_tune_themselves_and_save(options, formula, tmp_path, caps
 @pytest.mark.parametrize("name", ["sigmoid", "multiquadric", "thin_plate"])
 def test_these_kernels_really_are_indefinite(name):
     model = fit_published(X, Y, kernel=name).model_
-    assert np.linalg.eigvalsh(model.kernel(model.centers, model.centers))[0] < -1e-3
+    assert (
+        np.linalg.eigvalsh(model.formula.kernel(*[model.formula.centers.positions] * 2))[0] < -1e-3
+    )
 
 
 @pytest.mark.parametrize("weights", [None, np.arange(120) % 3])

@@ -102,7 +102,7 @@ def test_each_target_is_fitted_to_its_own_noise():
     errors = np.sqrt(np.mean((model.predict(X_new) - targets(X_new)) ** 2, axis=0))
     assert (errors <= [0.03, 250, 0]).all()
     assert model.estimated_rmse_[1:] == pytest.approx([1000, 0], rel=0.15)
-    assert model.model_.weights.shape == (model.n_centers_, 3)
+    assert model.model_.formula.weights.shape == (model.n_centers_, 3)
 
 
 def test_many_rows_are_fitted_directly_with_weights():

@@ -122,7 +122,7 @@ def each_export(test):
 @each_export
 def test_c_agrees_with_python(name, precision, tolerance, tmp_path):
     model, rows = case(name)
-    for interval in [None] if model.spread is None else [None, 0.9]:
+    for interval in [None] if model.intervals is None else [None, 0.9]:
         (folder := tmp_path / str(interval)).mkdir()
         source = skrr.to_c(model, precision=precision, interval=interval)
         wanted, unit = expected(model, rows, interval)
@@ -135,7 +135,7 @@ def test_c_agrees_with_python(name, precision, tolerance, tmp_path):
 @each_export
 def test_onnx_agrees_with_python(name, precision, tolerance):
     model, rows = case(name)
-    interval = None if model.spread is None else 0.9
+    interval = None if model.intervals is None else 0.9
     found = run_onnx(
         skrr.to_onnx(model, precision=precision, interval=interval), model.as_numbers(rows)
     )

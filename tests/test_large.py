@@ -22,14 +22,14 @@ from threadpoolctl import threadpool_limits
 
 import skrr
 from skrr.cli.main import main
+from skrr.data.files import delimited, parquet
+from skrr.data.files.drawing import draw_rows
+from skrr.data.files.sources import Source
+from skrr.data.rows import devices, engine, streamed
+from skrr.data.rows.memory import MemoryRows
 from skrr.estimators import self_tuned
-from skrr.files import delimited, parquet
-from skrr.files.sampling import draw_rows
-from skrr.files.sources import Source
-from skrr.model.threads import Threads
-from skrr.rows import devices, engine, streamed
-from skrr.rows.memory import MemoryRows
-from skrr.solvers.refining import refine
+from skrr.fit.refining import refine
+from skrr.runtime.threads import Threads
 
 pytestmark = pytest.mark.usefixtures("small_samples")
 X_NEW = make_table(4000, seed=999)[0]
@@ -286,7 +286,7 @@ def test_a_fit_after_a_large_prediction_still_holds_every_blas_to_one_thread(fit
         import sys, numpy, skrr, threadpoolctl
         skrr.load(sys.argv[1]).predict(numpy.zeros((300_000, 4)))
         import scipy.linalg
-        from skrr.rows.engine import computing
+        from skrr.data.rows.engine import computing
         with threadpoolctl.threadpool_limits(2), computing():
             print({each["num_threads"] for each in threadpoolctl.threadpool_info()})
     """

@@ -9,9 +9,17 @@ import pytest
 import skrr
 
 LAYERS = [
-    *("model", "rows", "solvers.linalg", "solvers.exponential", "solvers.seeding", "solvers.table"),
-    *("solvers.deletion", "solvers.selection", "solvers.dense", "solvers.sparse"),
-    *("solvers.results", "solvers", "files", "exports", "reports", "estimators", "cli"),
+    *(
+        "runtime",
+        "data.rows",
+        "data.prepared",
+        "data",
+        "papers",
+        "fit.seeding",
+        "fit.teacher",
+        "fit.student",
+    ),
+    *("fit.results", "fit", "export", "reports", "estimators", "cli"),
 ]
 
 
@@ -48,7 +56,7 @@ def imported(source, package):
     ],
 )
 def test_every_form_of_import_is_seen(statement):
-    assert list(map(height, imported(statement, "skrr.exports"))) == [height("estimators")]
+    assert list(map(height, imported(statement, "skrr.export"))) == [height("estimators")]
 
 
 def test_no_module_imports_from_a_layer_above_it():

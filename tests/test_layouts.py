@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import skrr
 from skrr.cli.main import main
-from skrr.files import delimited
-from skrr.files.sources import Source
-from skrr.files.tables import concatenate
+from skrr.data.files import delimited
+from skrr.data.files.sources import Source
+from skrr.data.files.tables import concatenate
 
 LAYOUTS = Path(__file__).parent / "layouts"
 NAMES = ["temp", "humidity", "volts"]

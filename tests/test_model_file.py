@@ -15,7 +15,7 @@ from numpy.testing import assert_array_equal
 from tables import fit, make_table
 
 import skrr
-from skrr.files import model_file
+from skrr.runtime import model_file
 
 X, Y = make_table()
 
@@ -95,7 +95,7 @@ def test_a_newer_file(path):
         lambda document: document.update(intercept=[float("nan")]),
         lambda document: document.update(column_names=["a"]),
         lambda document: document["encoding"]["source"].__setitem__(0, 4),
-        lambda document: document["encoding"]["bend"].__setitem__(0, 1e6),
+        lambda document: document["encoding"]["warp"].__setitem__(0, 1e6),
     ],
 )
 def test_a_file_that_contradicts_itself(change, path):

@@ -9,9 +9,9 @@ from scipy.stats import rankdata
 from test_solvers import differences
 
 from skrr import separability
-from skrr.rows.memory import MemoryRows
-from skrr.solvers.selection import marginal, pairs, searches
-from skrr.solvers.selection.ranks import rank_table
+from skrr.data.rows.memory import MemoryRows
+from skrr.papers.separability import marginal, pairs, searches
+from skrr.papers.separability.ranks import rank_table
 
 ROWS = 300
 RNG = np.random.default_rng(0)

@@ -12,21 +12,21 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from tables import make_classes, make_table
 
-from skrr.rows.memory import MemoryRows
-from skrr.solvers.dense.likelihood import Likelihood, outline_of, split
-from skrr.solvers.dense.logistic import fit_logistic_path
-from skrr.solvers.dense.model import fit_dense
-from skrr.solvers.dense.prior import Prior
-from skrr.solvers.dense.tuning import Recipe
-from skrr.solvers.sparse import joint
-from skrr.solvers.sparse.basis import Basis, Fitted, lift
-from skrr.solvers.sparse.effects import coordinate_effects
-from skrr.solvers.sparse.moving import design, loss_and_gradient, move
-from skrr.solvers.sparse.ridge import mean_squared_errors, ridge_system
-from skrr.solvers.sparse.softmax import SoftmaxLoss
-from skrr.solvers.table.columns import find_columns
-from skrr.solvers.table.groups import solve_within_groups
-from skrr.solvers.table.sample import merge_repeats
+from skrr.data.prepared.groups import solve_within_groups
+from skrr.data.prepared.ranges import find_columns
+from skrr.data.prepared.sample import merge_repeats
+from skrr.data.rows.memory import MemoryRows
+from skrr.fit.student import joint
+from skrr.fit.student.basis import Basis, Fitted, lift
+from skrr.fit.student.effects import coordinate_effects
+from skrr.fit.student.moving import design, loss_and_gradient, move
+from skrr.fit.student.ridge import mean_squared_errors, ridge_system
+from skrr.fit.student.softmax import SoftmaxLoss
+from skrr.fit.teacher.likelihood import Likelihood, outline_of, split
+from skrr.fit.teacher.logistic import fit_logistic_path
+from skrr.fit.teacher.model import fit_teacher
+from skrr.fit.teacher.prior import Prior
+from skrr.fit.teacher.tuning import Tuning
 
 
 def kernel(rows, centers):
@@ -167,9 +167,9 @@ def test_grouped_likelihood_and_leaving_groups_out(table):
     )
 
     def covariances(at):
-        scales, bends, ratio = split(at, 3)
+        scales, warps, ratio = split(at, 3)
         points, same = (
-            scales * columns.bend(sample.unit, bends),
+            scales * columns.warp(sample.unit, warps),
             np.equal.outer(*[sample.groups] * 2),
         )
         shared = kernel(points, points)
@@ -220,8 +220,8 @@ def test_likelihood_and_its_gradient(table, log_noise, tolerance, replicates):
     sample = replace(sample, replicates=replicates, replicate_noise=noise)
 
     def plain(at):
-        scales, bends, ratio = split(at, 3)
-        points = scales * columns.bend(sample.unit, bends)
+        scales, warps, ratio = split(at, 3)
+        points = scales * columns.warp(sample.unit, warps)
         covariance = kernel(points, points) + np.diag(ratio / sample.weights)
         squares = np.sum(sample.targets * np.linalg.solve(covariance, sample.targets), axis=0)
         count = len(sample) + replicates
@@ -242,8 +242,8 @@ def test_curvature_is_the_average_information(table):
     at, y = parameters(-10), sample.targets[:, 0]
 
     def covariance(at):
-        scales, bends, ratio = split(at, 3)
-        points = scales * columns.bend(sample.unit, bends)
+        scales, warps, ratio = split(at, 3)
+        points = scales * columns.warp(sample.unit, warps)
         return kernel(points, points) + ratio * np.eye(60)
 
     inverse = np.linalg.inv(covariance(at))
@@ -266,7 +266,7 @@ def test_prior_is_the_gaussian_of_its_factors():
 
 def test_left_out_residuals_equal_refitting_without_each_row(table):
     columns, sample = prepare(*table)
-    model = fit_dense(columns, sample, Recipe())
+    model = fit_teacher(columns, sample, Tuning())
     for part in model.parts:
         points, y = model.points * part.scales / model.scales, model.sample.targets[:, part.targets]
         gram = kernel(points, points) + np.diag(part.noise / sample.weights)
@@ -278,19 +278,19 @@ def test_left_out_residuals_equal_refitting_without_each_row(table):
         assert_allclose(model.predict(model.points)[:, part.targets], expected, atol=2e-3)
 
 
-@pytest.mark.parametrize("bend", [-14, -2, 0, 1e-9, 1e-3, 3, 14])
-def test_the_saved_encoding_equals_the_solvers(bend):
+@pytest.mark.parametrize("warp", [-14, -2, 0, 1e-9, 1e-3, 3, 14])
+def test_the_saved_encoding_equals_the_solvers(warp):
     X = make_table()[0] * [1, 1e-6, 1e6, 100] + [0, 0, 0, 1e9]
-    columns, bends, scales = find_columns(X), np.full(4, float(bend)), np.array([1, 2, 3, 4.0])
-    encoding = columns.encoding(bends, scales)
-    assert_allclose(encoding.encode(X), scales * columns.bend(columns.to_unit(X), bends), atol=5e-3)
+    columns, warps, scales = find_columns(X), np.full(4, float(warp)), np.array([1, 2, 3, 4.0])
+    encoding = columns.encoding(warps, scales)
+    assert_allclose(encoding.encode(X), scales * columns.warp(columns.to_unit(X), warps), atol=5e-3)
     assert np.isfinite(encoding.encode(np.array([[-1e300] * 4, [1e300] * 4]))).all()
 
 
 def test_blocked_prediction_equals_the_formula(fitted):
     model, X = fitted.model_, make_table(20_000, seed=5)[0]
     code = model.encoding
-    points = code.scale * np.log1p(code.bend * (X[:, code.source] - code.origin))
+    points = code.scale * np.log1p(code.warp * (X[:, code.source] - code.origin))
     expected = kernel(points, model.centers) @ model.weights + model.intercept
     assert_allclose(model.predict(X), expected[:, 0], atol=1e-10)
 
@@ -298,10 +298,10 @@ def test_blocked_prediction_equals_the_formula(fitted):
 def test_an_outline_gives_the_likelihood_of_all_the_columns():
     rng = np.random.default_rng(0)
     columns, sample = prepare(rng.lognormal(size=(30, 200)), rng.normal(size=(30, 1)), np.ones(30))
-    bends = rng.normal(size=200)
+    warps = rng.normal(size=200)
     at, outline = (
-        np.r_[np.full(200, -3.0), bends, -10],
-        outline_of(columns.bend(sample.unit, bends)),
+        np.r_[np.full(200, -3.0), warps, -10],
+        outline_of(columns.warp(sample.unit, warps)),
     )
     assert outline.shape == (30, 30)
     fast, plain = Likelihood(at, columns, sample, outline), Likelihood(at, columns, sample)

@@ -15,10 +15,10 @@ from tables import fit, make_mixed, make_table
 
 import skrr
 from skrr.cli.main import main
-from skrr.files import delimited
-from skrr.files.sources import Source
-from skrr.files.tables import concatenate
-from skrr.rows import sampling
+from skrr.data.files import delimited
+from skrr.data.files.sources import Source
+from skrr.data.files.tables import concatenate
+from skrr.data.rows import sampling
 
 X, Y = make_table()
 TABLE = pd.DataFrame(X, columns=list("abcd")).assign(y=Y)

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skrr.files import delimited
-from skrr.files.sources import Source
-from skrr.files.tables import concatenate
+from skrr.data.files import delimited
+from skrr.data.files.sources import Source
+from skrr.data.files.tables import concatenate
 
 CLEAN = "température,site,load\n-1.5,north,1200\n2.25,south,35\n0.125,east,4000\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")

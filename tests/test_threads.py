@@ -17,8 +17,8 @@ from tables import fit, make_table
 from threadpoolctl import ThreadpoolController
 
 import skrr
-from skrr.model import threads
-from skrr.rows import devices, engine
+from skrr.data.rows import devices, engine
+from skrr.runtime import threads
 
 
 def blas():
@@ -155,8 +155,8 @@ def test_only_a_fit_allocates_the_block_that_tunes_malloc(fitted, tmp_path):
         X = numpy.zeros((300_000, 4))
         tracemalloc.start()
         skrr.load({str(tmp_path / "model")!r}).predict(X)
-        print("skrr.model.threads" in sys.modules, tracemalloc.get_traced_memory()[1] > 30 * 2**20)
-        from skrr.rows.engine import computing
+        print("skrr.runtime.threads" in sys.modules, tracemalloc.get_traced_memory()[1] > 30 * 2**20)
+        from skrr.data.rows.engine import computing
         with computing():
             print(tracemalloc.get_traced_memory()[1] > 30 * 2**20)
     """

@@ -6,11 +6,11 @@ import pytest
 from numpy.testing import assert_array_equal
 from tables import classify, fit, fresh_error, make_table, rmse, signal
 
+from skrr.data.prepared.examples import Examples
+from skrr.data.prepared.ranges import find_columns
 from skrr.estimators.validation import generator
-from skrr.solvers.dense.plans import make_plans
-from skrr.solvers.dense.tuning import Recipe
-from skrr.solvers.table.columns import find_columns
-from skrr.solvers.table.examples import Examples
+from skrr.fit.teacher.plans import make_plans
+from skrr.fit.teacher.tuning import Tuning
 
 
 @pytest.mark.parametrize("shape", [(400, 30), (400, 500), (200, 300), (2500, 60)])
@@ -62,7 +62,7 @@ def test_classes_where_only_some_rows_are_cross_validated():
     X_new, y_new = make_table(1000, 100, seed=999)
     columns = find_columns(X)
     (plan,) = make_plans(
-        columns, Examples(X, y[:, None], np.ones(290)), False, Recipe(), generator(0)
+        columns, Examples(X, y[:, None], np.ones(290)), False, Tuning(), generator(0)
     )
     rows = np.argsort(~np.isnan(plan.crossed[:, 0]), kind="stable")  # those in no fold come first
     assert np.isnan(plan.crossed[rows[0], 0])

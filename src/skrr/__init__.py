@@ -13,14 +13,14 @@ if TYPE_CHECKING:
     from skrr.estimators.selector import SeparabilitySelector
     from skrr.estimators.separability import separability
     from skrr.estimators.sparse_ridge import SparseKernelRidge
-    from skrr.exports.c import to_c
-    from skrr.files.model_file import ModelFileError, load, save
-    from skrr.model.record import Model
+    from skrr.export.c import to_c, to_c_header
+    from skrr.papers.deletion.path import DeletionPath
+    from skrr.papers.separability.scatter import Separability
     from skrr.reports.accuracy import IntervalDisplay, LeftOutDisplay, PathDisplay
-    from skrr.reports.columns import EffectDisplay, ImportanceDisplay
+    from skrr.reports.drivers import EffectDisplay, ImportanceDisplay
     from skrr.reports.page import report
-    from skrr.solvers.deletion.path import DeletionPath
-    from skrr.solvers.selection.scatter import Separability
+    from skrr.runtime.model import Model
+    from skrr.runtime.model_file import ModelFileError, load, save
 
 __version__ = "0.1.0"
 __all__ = [
@@ -46,6 +46,7 @@ __all__ = [
     "save",
     "separability",
     "to_c",
+    "to_c_header",
     "to_onnx",
 ]
 
@@ -53,26 +54,27 @@ __all__ = [
 _HOMES = {
     "AmbiguousTargetWarning": "skrr.estimators.labels",
     "BackwardDeletionRidge": "skrr.estimators.deletion_ridge",
-    "DeletionPath": "skrr.solvers.deletion.path",
-    "EffectDisplay": "skrr.reports.columns",
-    "ImportanceDisplay": "skrr.reports.columns",
+    "DeletionPath": "skrr.papers.deletion.path",
+    "EffectDisplay": "skrr.reports.drivers",
+    "ImportanceDisplay": "skrr.reports.drivers",
     "IntervalDisplay": "skrr.reports.accuracy",
     "LeftOutDisplay": "skrr.reports.accuracy",
-    "Model": "skrr.model.record",
-    "ModelFileError": "skrr.files.model_file",
+    "Model": "skrr.runtime.model",
+    "ModelFileError": "skrr.runtime.model_file",
     "PathDisplay": "skrr.reports.accuracy",
-    "Separability": "skrr.solvers.selection.scatter",
+    "Separability": "skrr.papers.separability.scatter",
     "SeparabilitySelector": "skrr.estimators.selector",
     "SparseKernelClassifier": "skrr.estimators.classifier",
     "SparseKernelRidge": "skrr.estimators.sparse_ridge",
     "backward_deletion": "skrr.estimators.deletion",
     "condense": "skrr.estimators.condensing",
-    "load": "skrr.files.model_file",
+    "load": "skrr.runtime.model_file",
     "register_converters": "skrr.estimators.exporting",
     "report": "skrr.reports.page",
-    "save": "skrr.files.model_file",
+    "save": "skrr.runtime.model_file",
     "separability": "skrr.estimators.separability",
-    "to_c": "skrr.exports.c",
+    "to_c": "skrr.export.c",
+    "to_c_header": "skrr.export.c",
     "to_onnx": "skrr.estimators.exporting",
 }
 

@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
 from skrr.estimators.sparse_ridge import SparseKernelRidge
-from skrr.files.summary import summary
+from skrr.reports.summary import summary
 
 
 def run_demo() -> str:

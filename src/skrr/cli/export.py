@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
-from skrr.exports.c import to_c
-from skrr.exports.onnx_file import to_onnx
-from skrr.files.atomic import replacing
-from skrr.model.record import Model
+from skrr.export.c import to_c
+from skrr.export.onnx_file import to_onnx
+from skrr.runtime.atomic import replacing
+from skrr.runtime.model import Model
 
 
 def export_model(

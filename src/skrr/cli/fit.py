@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from skrr.cli.columns import Problem, Roles, pose
 from skrr.cli.large import FileTable, draw_sample
 from skrr.cli.progress import progress_bar
-from skrr.files.sources import Source
-from skrr.files.totals import WithoutTotals
-from skrr.rows.devices import open_device
+from skrr.cli.roles import Problem, Roles, pose
+from skrr.data.files.sources import Source
+from skrr.data.files.totals import WithoutTotals
+from skrr.data.rows.devices import open_device
 
 
 @dataclass(frozen=True)

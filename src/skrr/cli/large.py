@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from skrr.cli.columns import Roles, read_targets, read_weights, with_targets
-from skrr.files.matching import match
-from skrr.files.sampling import Drawn, draw_rows, merge
-from skrr.files.sources import Source
-from skrr.files.tables import Table
-from skrr.files.totals import WithoutTotals
-from skrr.model.record import Model
-from skrr.rows.blocks import Block, Rows
-from skrr.rows.sampling import sample_size, share_out
-from skrr.rows.streamed import StreamedRows
+from skrr.cli.roles import Roles, read_targets, read_weights, with_targets
+from skrr.data.files.drawing import Drawn, draw_rows, merge
+from skrr.data.files.matching import match
+from skrr.data.files.sources import Source
+from skrr.data.files.tables import Table
+from skrr.data.files.totals import WithoutTotals
+from skrr.data.rows.blocks import Block, Rows
+from skrr.data.rows.sampling import sample_size, share_out
+from skrr.data.rows.streamed import StreamedRows
+from skrr.runtime.model import Model
 
 _PATIENCE = 20  # seconds, for a scheduler to answer and to have a worker
 
@@ -41,7 +41,7 @@ class FileTable:
     def rows(self, prepare: Callable[[Any], Block], device: str) -> Rows:
         if not self.on_cluster:
             return StreamedRows(self.reader.batches, prepare, self.count)
-        from skrr.rows.cluster import ClusterRows
+        from skrr.data.rows.cluster import ClusterRows
 
         source = self.reader.source.settled(self.sample)
         return ClusterRows(source.parts(), source.batches, prepare, self.count, device)
@@ -57,7 +57,7 @@ def _draw_on_cluster(source: Source, target: str, rng: np.random.Generator) -> D
     """Return None if the table is no larger than its sample, and so may as well be read here."""
     import dask
 
-    from skrr.rows.cluster import each_part
+    from skrr.data.rows.cluster import each_part
 
     def count(part: Any) -> int:
         return sum(map(len, source.batches(part)))

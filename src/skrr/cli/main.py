@@ -4,18 +4,20 @@ import io
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from skrr import __version__
 from skrr.cli import options
-from skrr.files.atomic import naming, replacing
+from skrr.cli.commands import exporting, fitting
+from skrr.cli.output import say, standard_output
+from skrr.runtime.atomic import replacing
 
 if TYPE_CHECKING:
-    from skrr.files.sources import Source
+    from skrr.data.files.sources import Source
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -28,53 +30,8 @@ def cli() -> None:
     """
 
 
-@cli.command()
-@options.table
-@options.columns(
-    "--target", "targets", "The column to predict. Repeat it for several.", "-t", required=True
-)
-@click.option(
-    "-o", "--output", required=True, type=options.NEW_FILE, help="The model file to write."
-)
-@click.option("--report", type=options.NEW_FILE, help="Also write a page of plots, as HTML.")
-@click.option("--max-centers", type=click.IntRange(min=0), help="The most centres to use.")
-@click.option("--weight", metavar="COLUMN", help="A column of relative row weights.")
-@click.option("--group", metavar="COLUMN", help="A column that says which rows belong together.")
-@options.drop
-@options.text
-@options.task
-@options.seed
-@options.device
-@click.option("--scheduler", metavar="ADDRESS", help="A Dask cluster whose workers see the files.")
-def fit(
-    source: "Source",
-    output: Path,
-    report: Path | None,
-    max_centers: int | None,
-    seed: int,
-    device: str,
-    scheduler: str | None,
-    **roles: Any,
-) -> None:
-    """Fit a model to a TABLE."""
-    options.check_outputs([output, report], source.path)
-    from skrr.cli.columns import Roles
-    from skrr.cli.fit import fit_source
-    from skrr.cli.large import connected
-    from skrr.files.model_file import save
-    from skrr.files.summary import summary
-
-    parameters = {"max_centers": max_centers, "random_state": seed, "device": device}
-    with connected(scheduler):
-        outcome = fit_source(source, Roles(**roles), scheduler is not None, **parameters)
-    save(outcome.estimator, output)
-    if report:
-        from skrr.reports import page
-
-        page.report(outcome.estimator, report, X=outcome.problem.X)
-    # The files are the result, so they do not depend on whether anyone reads the summary.
-    if sys.stdout:
-        _say(summary(outcome.estimator.model_, outcome.left_out, outcome.notes))
+cli.add_command(fitting.fit)
+cli.add_command(exporting.export)
 
 
 @cli.command()
@@ -95,15 +52,15 @@ def predict(
     """Write a MODEL's predictions for the rows of a TABLE as CSV."""
     options.check_outputs([output], model, source.path)
     from skrr.cli.predict import predict_source
-    from skrr.files.model_file import load
-    from skrr.files.writing import write_csv
+    from skrr.data.files.writing import write_csv
+    from skrr.runtime.model_file import load
 
     batches = predict_source(load(model), source, interval, carried)
     if output:
         with replacing(output) as stream:
             write_csv(batches, stream)
     else:
-        with _standard_output() as text:
+        with standard_output() as text:
             write_csv(batches, text.buffer)
 
 
@@ -116,39 +73,22 @@ def predict(
 def score(model: Path, source: "Source", targets: tuple[str, ...]) -> None:
     """Measure a MODEL on a TABLE that has the target."""
     from skrr.cli.score import score_source
-    from skrr.files.model_file import load
+    from skrr.runtime.model_file import load
 
-    _say(score_source(load(model), source, targets))
+    say(score_source(load(model), source, targets))
 
 
 @cli.command()
 @options.model
 def show(model: Path) -> None:
     """Describe a MODEL: its size, its error and the columns that matter."""
-    from skrr.files.model_file import load
-    from skrr.files.summary import importance_table, summary
+    from skrr.reports.summary import importance_table, summary
+    from skrr.runtime.model_file import load
 
     loaded = load(model)
-    _say(summary(loaded))
+    say(summary(loaded))
     if loaded.used_columns and loaded.importances is not None:
-        _say("\n" + importance_table(loaded))
-
-
-@cli.command()
-@options.model
-@click.option("-o", "--output", required=True, type=options.NEW_FILE, help="FILE.c or FILE.onnx.")
-@click.option("--name", default="model", show_default=True, help="The prefix of the names in C.")
-@click.option(
-    "--precision", type=click.Choice(["double", "float"]), default="double", show_default=True
-)
-@options.interval
-def export(model: Path, output: Path, name: str, precision: str, interval: float | None) -> None:
-    """Write a MODEL as one C file, or as ONNX."""
-    options.check_outputs([output], model)
-    from skrr.cli.export import export_model
-    from skrr.files.model_file import load
-
-    export_model(load(model), output, name, precision, interval)
+        say("\n" + importance_table(loaded))
 
 
 @cli.command()
@@ -181,10 +121,10 @@ def select(
     **roles: Any,
 ) -> None:
     """Rank the columns of a TABLE by how much they say about the target."""
-    from skrr.cli.columns import Roles
+    from skrr.cli.roles import Roles
     from skrr.cli.select import select_source
 
-    _say(select_source(source, Roles([target], **roles), count, method, seed, device))
+    say(select_source(source, Roles([target], **roles), count, method, seed, device))
 
 
 @cli.command()
@@ -192,7 +132,7 @@ def demo() -> None:
     """Fit scikit-learn's diabetes data, beside a tuned SVR."""
     from skrr.cli.demo import run_demo
 
-    _say(run_demo())
+    say(run_demo())
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -226,25 +166,6 @@ def _unwinding_on_signals() -> Iterator[None]:
                 signal.signal(each, lambda number, frame: sys.exit(128 + number))
                 stack.callback(signal.signal, each, signal.SIG_DFL)
         yield
-
-
-@contextmanager
-def _standard_output() -> Iterator[TextIO]:
-    if sys.stdout is None:
-        raise OSError("standard output is closed")
-    try:
-        with naming("standard output"):
-            yield sys.stdout
-    except OSError as error:
-        if error.filename == "standard output":
-            with suppress(OSError):
-                sys.stdout.close()  # or Python would try the write again as it exits
-        raise
-
-
-def _say(text: str) -> None:
-    with _standard_output() as stream:
-        click.echo(text, stream)
 
 
 def _fail(message: str, status: int) -> int:

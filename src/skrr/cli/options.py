@@ -68,7 +68,7 @@ def table(command: Command) -> Command:
     @click.option("--sheet", metavar="NAME", help="The sheet of a workbook that has several.")
     @wraps(command)
     def with_source(table: Path, **options: Any) -> None:
-        from skrr.files.sources import Source
+        from skrr.data.files.sources import Source
 
         names = ("decimal", "dates", "header", "skip", "sheet", "first_index", "kept")
         reading = {name: options.pop(name) for name in names}

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from skrr.files.matching import Strangers, match
-from skrr.files.sources import Source
-from skrr.model.record import Model
+from skrr.data.files.matching import Strangers, match
+from skrr.data.files.sources import Source
+from skrr.runtime.model import Model
 
 _Columns = list[tuple[str, Any]]
 

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from skrr.cli.columns import read_targets, with_targets
-from skrr.files.matching import Strangers, match
-from skrr.files.sources import Source
-from skrr.files.summary import aligned, printable
-from skrr.files.totals import WithoutTotals
-from skrr.model.arrays import Floats, Indices
-from skrr.model.cells import as_text
-from skrr.model.record import Model
-from skrr.model.schema import number_among
+from skrr.cli.roles import read_targets, with_targets
+from skrr.data.files.matching import Strangers, match
+from skrr.data.files.sources import Source
+from skrr.data.files.totals import WithoutTotals
+from skrr.reports.summary import aligned, printable
+from skrr.runtime.arrays import Floats, Indices
+from skrr.runtime.cells import as_text
+from skrr.runtime.model import Model
+from skrr.runtime.schema import number_among
 
 _COVERAGE = 0.9
 _MOST_CONFUSED = 12  # classes, beyond which the table of confusions is too wide to read
@@ -37,7 +37,7 @@ def score_source(model: Model, source: Source, targets: Sequence[str]) -> str:
         table = with_targets(table, positions, labelled)[0]
         actual.append(read_targets(table, positions, labelled))
         # Intervals are scored where the table has what they need, and never demanded.
-        intervals = model.spread is not None and (
+        intervals = model.intervals is not None and (
             model.column_names is None
             or {*model.interval_columns} <= {*model.used_columns, *table.names}
         )

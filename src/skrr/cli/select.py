@@ -4,12 +4,12 @@ import warnings
 
 import numpy as np
 
-from skrr.cli.columns import Roles, pose
 from skrr.cli.progress import progress_bar
-from skrr.files.sources import Source
-from skrr.files.summary import listed, printable
-from skrr.files.tables import concatenate
-from skrr.files.totals import WithoutTotals
+from skrr.cli.roles import Roles, pose
+from skrr.data.files.sources import Source
+from skrr.data.files.tables import concatenate
+from skrr.data.files.totals import WithoutTotals
+from skrr.runtime.inputs import listed, printable
 
 
 def select_source(

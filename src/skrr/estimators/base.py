@@ -10,19 +10,24 @@ from sklearn.callback import CallbackSupportMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
+from skrr.data.frames import describe_columns
 from skrr.estimators import validation
-from skrr.estimators.columns import describe_columns
 from skrr.estimators.large import is_dask
-from skrr.model.arrays import Floats
-from skrr.model.record import Model
-from skrr.model.schema import Schema
+from skrr.runtime.arrays import Floats
+from skrr.runtime.model import Model
+from skrr.runtime.schema import Schema
 
 
 class KernelEstimator(CallbackSupportMixin, BaseEstimator):
     """An estimator whose `fit` ends by keeping a `Model`."""
 
+    def in_range(self, X: Any) -> Any:
+        """Tell for each row whether training has covered its values, categories and gaps."""
+        return self._apply("in_range", X)
+
     def _keep_model(self, model: Model) -> None:
         self.model_, self.n_centers_ = model, model.n_centers
+        self.n_terms_, self.n_bytes_ = model.n_terms, model.n_bytes
         if model.importances is not None:
             self.feature_importances_ = model.importances
 

@@ -14,11 +14,11 @@ from skrr.estimators.labels import number_labels, read_classes, weigh_classes
 from skrr.estimators.large import Coder
 from skrr.estimators.self_tuned import SelfTuned, Solver
 from skrr.estimators.training import Training, check_training
-from skrr.model.arrays import Floats
-from skrr.model.record import Model
-from skrr.model.schema import number_among
-from skrr.solvers.classification import fit_classification
-from skrr.solvers.results.assembly import Fit
+from skrr.fit.classification import fit_classification
+from skrr.fit.results.assembly import Fit
+from skrr.runtime.arrays import Floats
+from skrr.runtime.model import Model
+from skrr.runtime.schema import number_among
 
 
 class SparseKernelClassifier(ClassifierMixin, SelfTuned):

@@ -11,12 +11,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Bunch
 from sklearn.utils.validation import validate_data
 
+from skrr.data.rows.engine import computing
 from skrr.estimators.sparse_ridge import SparseKernelRidge
 from skrr.estimators.validation import require_numeric_columns
-from skrr.model.arrays import Floats
-from skrr.model.inputs import column_names, require_finite, unmasked
-from skrr.rows.engine import computing
-from skrr.solvers.condensing import DEFAULT_TOLERANCE, condense_function, relative_rmse
+from skrr.fit.condensing import DEFAULT_TOLERANCE, condense_function, relative_rmse
+from skrr.runtime.arrays import Floats
+from skrr.runtime.inputs import column_names, require_finite, unmasked
 
 
 def condense(

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from skrr.model.inputs import as_floats, column_names, require_finite, to_numpy
-from skrr.solvers.deletion.path import CentredRidge, DeletionPath
+from skrr.papers.deletion.path import CentredRidge, DeletionPath
+from skrr.runtime.inputs import as_floats, column_names, require_finite, to_numpy
 
 MOST_COLUMNS = 10_000
 

@@ -8,15 +8,15 @@ import numpy as np
 from sklearn.callback import with_callbacks
 from sklearn.utils import Tags, check_array
 
+from skrr.data.rows.engine import computing
 from skrr.estimators import validation
 from skrr.estimators.base import KernelRegressor
 from skrr.estimators.progress import Progress
 from skrr.estimators.training import Training, check_training
-from skrr.model.arrays import Floats
-from skrr.model.inputs import require_finite
-from skrr.model.kernels import Kernel
-from skrr.rows.engine import computing
-from skrr.solvers.scaled_fit import fit_scaled
+from skrr.fit.published import fit_scaled
+from skrr.runtime.arrays import Floats
+from skrr.runtime.inputs import require_finite
+from skrr.runtime.kernels import Kernel
 
 MOST_ROWS = 5000
 
@@ -57,7 +57,7 @@ class BackwardDeletionRidge(KernelRegressor):
     sigma_, alpha_ : float
         The width and the penalty of the final model.
     estimated_rmse_ : float, or ndarray of shape (n_targets,)
-        From the dense model's leave-one-out error and the loss that deletion added.
+        From the teacher's leave-one-out error and the loss that deletion added.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
     """
@@ -111,8 +111,11 @@ class BackwardDeletionRidge(KernelRegressor):
             )
         model = table.label(fit.model)
         if self._precomputed:  # the columns of rows with no weight are back at prediction
-            encoding = replace(model.encoding, source=table.rows[model.encoding.source])
-            model = replace(model, encoding=encoding, n_columns=table.examples.X.shape[1])
+            encoding = replace(model.formula.encoding, source=table.rows[model.source])
+            formula = replace(model.formula, encoding=encoding)
+            model = replace(
+                model, formula=formula, n_columns=table.examples.X.shape[1], ranges=None
+            )
         self._keep_model(model)
         self.support_ = table.rows[fit.support]
         self.sigma_, self.alpha_ = fit.sigma, fit.alpha

@@ -3,10 +3,10 @@
 from importlib import import_module
 from typing import Any
 
-from skrr.exports import onnx_file
-from skrr.exports.converters import convert_model, convert_selector, double_converters, shapes
-from skrr.exports.onnx_file import OPSET, optional
-from skrr.exports.request import check_request
+from skrr.export import onnx_file
+from skrr.export.converters import convert_model, convert_selector, double_converters, shapes
+from skrr.export.onnx_file import OPSET, optional
+from skrr.export.request import check_request
 
 
 def to_onnx(model: Any, *, precision: str = "double", interval: float | None = None) -> Any:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
-from skrr.model.arrays import Floats, Indices
-from skrr.model.cells import is_missing
-from skrr.model.inputs import as_floats, require_finite, to_numpy
-from skrr.solvers.table.examples import Examples
+from skrr.data.prepared.examples import Examples
+from skrr.runtime.arrays import Floats, Indices
+from skrr.runtime.cells import is_missing
+from skrr.runtime.inputs import as_floats, require_finite, to_numpy
 
 TASKS = ("auto", "classification", "regression")
 MOST_CLASSES, MOST_FITTED_CLASSES = 1000, 256

@@ -6,11 +6,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from skrr.model.arrays import Floats
-from skrr.model.record import Model
-from skrr.rows.blocks import Block, Rows
-from skrr.rows.streamed import StreamedRows
-from skrr.solvers.table.examples import Examples
+from skrr.data.prepared.examples import Examples
+from skrr.data.rows.blocks import Block, Rows
+from skrr.data.rows.streamed import StreamedRows
+from skrr.runtime.arrays import Floats
+from skrr.runtime.model import Model
 
 # Turns a batch's targets and weights, as the user gave them, into what a solver takes.
 Coder = Callable[[Any, Any], tuple[Floats, Floats]]
@@ -37,7 +37,7 @@ class MemoryTable:
     sample: Examples
 
     def converter(self, model: Model, code: Coder) -> Callable[[Examples], Block]:
-        return lambda batch: (batch.X[:, model.encoding.source], batch.y, batch.weights)
+        return lambda batch: (batch.X[:, model.source], batch.y, batch.weights)
 
     def rows(self, prepare: Callable[[Any], Block], device: str) -> Rows:
         count, width = self.whole.X.shape

@@ -12,16 +12,16 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skrr.data.prepared.examples import Examples
+from skrr.data.prepared.expansion import expand
+from skrr.data.rows.engine import computing
 from skrr.estimators.labels import read_target
 from skrr.estimators.progress import Progress
 from skrr.estimators.validation import NUMBERS, check_table, generator, match_labels
-from skrr.model.arrays import Floats, Indices
-from skrr.model.inputs import column_names, refuse_infinite
-from skrr.model.schema import MOST_CELLS
-from skrr.rows.engine import computing
-from skrr.solvers.selection.select import METHODS, select_columns
-from skrr.solvers.table.examples import Examples
-from skrr.solvers.table.expansion import expand
+from skrr.papers.separability.select import METHODS, select_columns
+from skrr.runtime.arrays import Floats, Indices
+from skrr.runtime.inputs import column_names, refuse_infinite
+from skrr.runtime.schema import MOST_CELLS
 
 _LEAST_ROWS = 4
 

@@ -11,19 +11,19 @@ from sklearn.callback import with_callbacks
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
+from skrr.data.prepared.examples import Examples
+from skrr.data.rows import sampling
+from skrr.data.rows.blocks import Rows
+from skrr.data.rows.devices import open_device
+from skrr.data.rows.engine import computing
 from skrr.estimators import validation
 from skrr.estimators.base import KernelEstimator
 from skrr.estimators.large import Coder, LargeTable, MemoryTable, is_dask
 from skrr.estimators.progress import Progress
 from skrr.estimators.training import Training
-from skrr.model.record import Model
-from skrr.rows import sampling
-from skrr.rows.blocks import Rows
-from skrr.rows.devices import open_device
-from skrr.rows.engine import computing
-from skrr.solvers.refining import Prepare, refine
-from skrr.solvers.results.assembly import Fit
-from skrr.solvers.table.examples import Examples
+from skrr.fit.refining import Prepare, refine
+from skrr.fit.results.assembly import Fit
+from skrr.runtime.model import Model
 
 Solver = Callable[[Examples, int | None, np.random.Generator, Callable[[float], bool]], Fit]
 _SEARCH_SHARE = 0.6  # of the work, when passes over many more rows follow

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_array
 
+from skrr.data.rows.engine import computing
 from skrr.estimators.labels import number_classes
 from skrr.estimators.validation import require_numeric_columns
-from skrr.model.arrays import Floats
-from skrr.model.inputs import column_names, require_finite, unmasked
-from skrr.model.kernels import Kernel
-from skrr.rows.engine import computing
-from skrr.solvers.selection.scatter import Separability, best_gamma, measure
+from skrr.papers.separability.scatter import Separability, best_gamma, measure
+from skrr.runtime.arrays import Floats
+from skrr.runtime.inputs import column_names, require_finite, unmasked
+from skrr.runtime.kernels import Kernel
 
 _KERNELS = ("gaussian", "laplacian", "matern")
 

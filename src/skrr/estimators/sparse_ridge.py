@@ -10,10 +10,10 @@ from skrr.estimators.base import KernelRegressor
 from skrr.estimators.large import Coder
 from skrr.estimators.self_tuned import SelfTuned, Solver
 from skrr.estimators.training import Training, check_training
-from skrr.model.arrays import Floats
-from skrr.model.record import Model
-from skrr.solvers.regression import fit_regression
-from skrr.solvers.results.assembly import Fit
+from skrr.fit.regression import fit_regression
+from skrr.fit.results.assembly import Fit
+from skrr.runtime.arrays import Floats
+from skrr.runtime.model import Model
 
 
 class SparseKernelRidge(KernelRegressor, SelfTuned):

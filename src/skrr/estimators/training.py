@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from skrr.data.prepared.examples import Examples
+from skrr.data.prepared.expansion import Expansion, expand
 from skrr.estimators.labels import number_labels
 from skrr.estimators.validation import check_table, check_targets, check_weights, target_names
-from skrr.model.arrays import Floats, Indices
-from skrr.model.inputs import column_names
-from skrr.model.record import Model
-from skrr.model.schema import Schema
-from skrr.solvers.table.examples import Examples
-from skrr.solvers.table.expansion import Expansion, expand
+from skrr.runtime.arrays import Floats, Indices
+from skrr.runtime.inputs import column_names
+from skrr.runtime.model import Model
+from skrr.runtime.schema import Schema
 
 _LEAST_GROUPS = 3
 
@@ -29,6 +29,7 @@ class Training:
     target_names: tuple[str, ...] | None
     schema: Schema
     expansion: Expansion | None = None
+    ranges: Floats | None = None  # (2, columns)
 
     def reweighted(self, factors: Floats) -> "Training":
         """Multiply the rows' weights, and leave out those that become 0."""
@@ -50,14 +51,21 @@ class Training:
     def expanded(self, supervised: bool = True, classes: bool = False) -> "Training":
         """Turn categories and missing values into finite columns, for a solver."""
         expansion, examples = expand(self.examples, self.schema, supervised, classes)
-        return replace(self, examples=examples, expansion=expansion)
+        X = self.examples.X
+        ranges = np.nan_to_num([np.fmin.reduce(X), np.fmax.reduce(X)]).astype(np.float64)
+        ranges[0, list(self.schema.categories)] = 0  # -1 stands for any that is not listed
+        schema = replace(self.schema, gaps=tuple(np.flatnonzero(np.isnan(X.min(axis=0))).tolist()))
+        return replace(self, examples=examples, expansion=expansion, ranges=ranges, schema=schema)
 
     def label(self, model: Model) -> Model:
         """Give a solver's model the columns, the names and the output shape of this table."""
         model = self.expansion.restore(model) if self.expansion else model
         return replace(
             model,
-            schema=self.schema.only(set(model.needed(model.spread is not None).tolist())),
+            schema=self.schema.only(set(model.needed(model.intervals is not None).tolist())),
+            ranges=None
+            if self.ranges is None
+            else {at: tuple(self.ranges[:, at].tolist()) for at in model.needed().tolist()},
             flat_output=self.flat_output,
             column_names=self.column_names,
             target_names=self.target_names,

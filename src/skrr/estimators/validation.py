@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array, check_is_fitted, check_random_state, validate_data
 
-from skrr.estimators.columns import is_plain, read_columns
+from skrr.data.frames import is_plain, read_columns
 from skrr.estimators.large import is_dask
-from skrr.model.arrays import Floats
-from skrr.model.inputs import (
+from skrr.runtime.arrays import Floats
+from skrr.runtime.inputs import (
     as_floats,
     as_table,
     column_names,
@@ -20,8 +20,8 @@ from skrr.model.inputs import (
     take_columns,
     unmasked,
 )
-from skrr.model.record import Model
-from skrr.model.schema import MOST_COLUMNS, Schema
+from skrr.runtime.model import Model
+from skrr.runtime.schema import MOST_COLUMNS, Schema
 
 # float32 is kept as it is, so that the solver can tell what a column's last bits are.
 NUMBERS = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from skrr.model.arrays import Floats
 from skrr.reports.display import BLUE, GREY, ORANGE, Display, literal
+from skrr.runtime.arrays import Floats
 
 _MOST_POINTS, _MOST_NAMED_CLASSES, _MOST_COUNTED_CLASSES = 600, 30, 10
 
@@ -136,7 +136,7 @@ class IntervalDisplay(Display):
     ) -> Self:
         """Use X and y, or else the rows that the fit left out."""
         actual, predicted = _unseen(estimator, X, y)
-        ends = estimator.model_.require_spread().multipliers(coverage)[0]
+        ends = estimator.model_.require_intervals().multipliers(coverage)[0]
         if y is None:
             noise = estimator.left_out_.noise.reshape(actual.shape)
             reaches = noise[:, :, None] * ends * [-1, 1]

@@ -6,7 +6,7 @@ Each has `from_estimator`, which computes and draws, and `plot`, which draws aga
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from skrr.files.summary import printable
+from skrr.reports.summary import printable
 
 BLUE, ORANGE, GREY = "#2563a8", "#d9730d", "#8a8f98"
 _MOST_LABEL = 32

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from skrr.model.arrays import Floats
-from skrr.model.inputs import as_table, take_rows
-from skrr.model.record import Model
+from skrr.runtime.arrays import Floats
+from skrr.runtime.inputs import as_table, take_rows
+from skrr.runtime.model import Model
 
 _POINTS, _MOST_LEVELS, _MOST_ROWS = 60, 20, 200
 
@@ -35,7 +35,7 @@ def effect_of(estimator: Any, position: int, X: Any, coverage: float) -> Effect:
         shown = (1e6 * grid).astype("datetime64[us]")
 
     plain, curves, bands = model.on_numbers(), [], []
-    with_band = X is None and model.spread is not None
+    with_band = X is None and model.intervals is not None
     for value in grid:
         rows[:, position] = value
         found = plain.predict(rows) if model.classes is None else plain.predict_proba(rows)

@@ -11,11 +11,12 @@ from typing import Any
 from matplotlib import style
 from matplotlib.figure import Figure
 
-from skrr.files.atomic import replacing
-from skrr.files.summary import by_importance, facts, listed, printable
-from skrr.model.record import Model, model_of
 from skrr.reports.accuracy import IntervalDisplay, LeftOutDisplay, PathDisplay
-from skrr.reports.columns import EffectDisplay, ImportanceDisplay
+from skrr.reports.drivers import EffectDisplay, ImportanceDisplay
+from skrr.reports.summary import by_importance, facts
+from skrr.runtime.atomic import replacing
+from skrr.runtime.inputs import listed, printable
+from skrr.runtime.model import Model, model_of
 
 _MOST_EFFECTS, _MOST_TARGETS = 8, 4
 # Text stays text, which the browser can draw in any script.
@@ -86,7 +87,7 @@ def _overview(estimator: Any, model: Model, X: Any, y: Any) -> Iterator[_Plot]:
             yield "Calibration", partial(unseen, kind="calibration")
         for target, suffix in _targets(model) if model.classes is None else ():
             yield f"Predicted against actual{suffix}", partial(unseen, target=target)
-            if model.spread is not None:
+            if model.intervals is not None:
                 yield f"Intervals{suffix}", partial(intervals, target=target)
     if model.importances is not None and model.n_centers:
         yield "Column importances", partial(ImportanceDisplay.from_estimator, estimator)

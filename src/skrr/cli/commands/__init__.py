@@ -1,0 +1,1 @@
+"""The commands' arguments. Each imports its work late, to keep --help quick."""

@@ -1,0 +1,62 @@
+"""The arguments of `skrr fit`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from skrr.cli import options
+from skrr.cli.output import say
+
+if TYPE_CHECKING:
+    from skrr.data.files.sources import Source
+
+
+@click.command()
+@options.table
+@options.columns(
+    "--target", "targets", "The column to predict. Repeat it for several.", "-t", required=True
+)
+@click.option(
+    "-o", "--output", required=True, type=options.NEW_FILE, help="The model file to write."
+)
+@click.option("--report", type=options.NEW_FILE, help="Also write a page of plots, as HTML.")
+@click.option("--max-centers", type=click.IntRange(min=0), help="The most centres to use.")
+@click.option("--weight", metavar="COLUMN", help="A column of relative row weights.")
+@click.option("--group", metavar="COLUMN", help="A column that says which rows belong together.")
+@options.drop
+@options.text
+@options.task
+@options.seed
+@options.device
+@click.option("--scheduler", metavar="ADDRESS", help="A Dask cluster whose workers see the files.")
+def fit(
+    source: "Source",
+    output: Path,
+    report: Path | None,
+    max_centers: int | None,
+    seed: int,
+    device: str,
+    scheduler: str | None,
+    **roles: Any,
+) -> None:
+    """Fit a model to a TABLE."""
+    options.check_outputs([output, report], source.path)
+    from skrr.cli.fit import fit_source
+    from skrr.cli.large import connected
+    from skrr.cli.roles import Roles
+    from skrr.reports.summary import summary
+    from skrr.runtime.model_file import save
+
+    parameters = {"max_centers": max_centers, "random_state": seed, "device": device}
+    with connected(scheduler):
+        outcome = fit_source(source, Roles(**roles), scheduler is not None, **parameters)
+    save(outcome.estimator, output)
+    if report:
+        from skrr.reports import page
+
+        page.report(outcome.estimator, report, X=outcome.problem.X)
+    # The files are the result, so they do not depend on whether anyone reads the summary.
+    if sys.stdout:
+        say(summary(outcome.estimator.model_, outcome.left_out, outcome.notes))

@@ -1,0 +1,1 @@
+"""Tables: their readers, one type inference, sources of rows, and their preparation."""

@@ -1,0 +1,167 @@
+"""Turn categories and missing values into finite columns, and write that into a model's encoding.
+
+A missing number becomes its column's median, beside a flag. Common categories get an indicator
+each. Where they are too many for that, a column holds each one's effect on the target.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+
+from skrr.data.prepared.examples import Examples
+from skrr.data.prepared.levels import Unexplained, effects_of_levels, left_for_levels
+from skrr.runtime.arrays import Array, Floats, Indices
+from skrr.runtime.encoding import Encoding
+from skrr.runtime.formula import Formula
+from skrr.runtime.model import Model
+from skrr.runtime.schema import Schema
+
+_FEW_LEVELS, _MOST_LEVELS, _MOST_INDICATORS = 12, 32, 56
+_COMMON_SHARE = 0.05  # among many categories, one this common still gets an indicator
+
+
+@dataclass(frozen=True)
+class _Made:
+    """One finite column."""
+
+    source: int
+    missing: float
+    table: Floats | None = None  # its value for each category, then for any other
+    met_missing: bool = True
+    met_unlisted: bool = True
+
+
+_Filled = tuple[_Made, Floats]  # a column, and its values in the training rows
+
+
+@dataclass(frozen=True)
+class Expansion:
+    made: list[_Made]
+    n_columns: int
+
+    @property
+    def source(self) -> Indices:
+        return np.array([column.source for column in self.made], dtype=np.intp)
+
+    def restore(self, model: Model) -> Model:
+        """Turn a model of the finite columns into one of the user's."""
+        importances, intervals = model.importances, model.intervals
+        if importances is not None:
+            importances = np.bincount(self.source, importances, minlength=self.n_columns)
+        if intervals is not None and importances is not None:
+            # A value that training never met lies off all clusters, by as much as it matters.
+            shares = importances[self.source[intervals.space.source]]
+            rim = intervals.anchors.max(axis=0) + intervals.radii.max()
+            intervals = replace(
+                intervals,
+                space=self._compose(intervals.space, rim + np.sqrt(np.expm1(shares**0.5))),
+                column_features=self._compose(intervals.column_features),
+                sparseness=intervals.sparseness and self._restored(intervals.sparseness),
+            )
+        return replace(
+            model,
+            formula=self._restored(model.formula),
+            importances=importances,
+            intervals=intervals,
+            n_columns=self.n_columns,
+        )
+
+    def _restored(self, formula: Formula) -> Formula:
+        return replace(formula, encoding=self._compose(formula.encoding))
+
+    def _compose(self, encoding: Encoding, strange: Floats | None = None) -> Encoding:
+        """`strange` gives the coordinates of values that training never met."""
+        made = [self.made[index] for index in encoding.source]
+        missing = encoding.encode(np.array([[column.missing for column in made]]))[0]
+        tables: list[Floats | None] = []
+        for index, column in enumerate(made):
+            if strange is not None and not column.met_missing:
+                missing[index] = strange[index]
+            if column.table is None:
+                tables.append(None)
+                continue
+            table = encoding.subset(np.array([index])).encode(column.table[:, None])[:, 0]
+            if strange is not None and not column.met_unlisted:
+                table[-1] = strange[index]
+            tables.append(table)
+        plain = np.array([table is None for table in tables], dtype=bool)
+        numbers = {
+            name: np.where(plain, getattr(encoding, name), 0.0)
+            for name in ("low", "high", "origin", "warp", "scale")
+        }
+        curves = tuple(
+            curve if own else None for curve, own in zip(encoding.curves, plain, strict=True)
+        )
+        source = self.source[encoding.source]
+        return Encoding(source, **numbers, missing=missing, tables=tuple(tables), curves=curves)
+
+
+def expand(
+    examples: Examples, schema: Schema, supervised: bool, classes: bool
+) -> tuple[Expansion, Examples]:
+    """Return finite columns. They depend on the target only if `supervised`."""
+    X, gaps = examples.X, np.isnan(examples.X)
+    has_gaps = gaps.any(axis=0)
+    medians = _medians(X, has_gaps)
+    plain = [_Made(at, median, met_missing=False) for at, median in enumerate(medians.tolist())]
+    if not has_gaps.any() and not schema.categories:
+        return Expansion(plain, X.shape[1]), examples
+
+    by_source: dict[int, list[_Filled]] = {at: [(own, X[:, at])] for at, own in enumerate(plain)}
+    for at in np.flatnonzero(has_gaps).tolist():
+        filled = _Made(at, medians[at]), np.where(gaps[:, at], medians[at], X[:, at])
+        by_source[at] = [filled, (_Made(at, 1.0, np.zeros(1)), gaps[:, at])]
+    unexplained = None
+    if supervised and schema.categories:
+        numeric = [own for at, own in by_source.items() if at not in schema.categories]
+        unexplained = left_for_levels(examples, [each for _, each in chain(*numeric)], classes)
+    room = _MOST_INDICATORS
+    for at, levels in sorted(schema.categories.items(), key=lambda item: len(item[1])):
+        most = _MOST_LEVELS if not supervised else int(np.clip(room, _FEW_LEVELS, _MOST_LEVELS))
+        by_source[at] = _from_categories(examples, at, len(levels), most, unexplained)
+        room -= len(by_source[at])
+    columns = list(chain(*by_source.values()))
+    finite = np.array([values for _, values in columns], dtype=X.dtype).T
+    expansion = Expansion([made for made, _ in columns], X.shape[1])
+    return expansion, replace(examples, X=finite, n_sources=X.shape[1])
+
+
+def _medians(X: Floats, has_gaps: Array) -> Floats:
+    """Return each column's median. Where nothing is missing, a sample's is good enough."""
+    medians = np.median(X[:: max(1, len(X) // 20_000)], axis=0).astype(np.float64)
+    for at in np.flatnonzero(has_gaps):
+        present = X[~np.isnan(X[:, at]), at]
+        medians[at] = np.median(present) if len(present) else 0
+    return medians
+
+
+def _from_categories(
+    examples: Examples, source: int, n_levels: int, most: int, unexplained: Unexplained | None
+) -> list[_Filled]:
+    # After the listed categories come the unlisted ones, as one, and then the missing value.
+    column = examples.X[:, source]
+    codes = np.where(np.isnan(column), n_levels + 1, np.where(column < 0, n_levels, column))
+    codes = codes.astype(np.intp)
+    shares = np.bincount(codes, examples.weights, n_levels + 2) / examples.weights.sum()
+    common = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+    effects = crossed = np.zeros((n_levels + 2, 0))
+    if unexplained is not None:
+        effects, crossed = effects_of_levels(unexplained, codes, n_levels + 2)
+    many = len(common) > most and unexplained is not None
+    shown = common[shares[common] >= _COMMON_SHARE] if many else common[:most]
+    if len(common) == 2:
+        shown = shown[:1]
+
+    # A value that training never met is taken for the most ordinary of the common ones.
+    usual = common[shares[common] >= shares.max() / 4]
+    ordinary = usual[np.argmin(np.sum(effects[usual] ** 2, axis=1))]
+    known = np.where((shares > 0) | many, np.arange(n_levels + 2), ordinary)
+    tables = [(known == level).astype(np.float64) for level in np.sort(shown)]
+    values = [table[codes] for table in tables]
+    if many:
+        tables, values = [*tables, *effects.T], [*values, *crossed.T]
+    return [
+        (_Made(source, table[-1], table[:-1], shares[-1] > 0, shares[-2] > 0), own)
+        for own, table in zip(values, tables, strict=True)
+    ]

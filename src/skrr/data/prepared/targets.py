@@ -1,0 +1,44 @@
+"""The targets' location, spread and range, and the way to and from standard units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skrr.data.prepared.ranges import MARGIN, snap, varies
+from skrr.runtime.arrays import Floats, Indices
+
+
+@dataclass(frozen=True)
+class Targets:
+    mean: Floats
+    spread: Floats  # 0 for a constant target
+    low: Floats  # no prediction goes beyond these two
+    high: Floats
+    varying: Indices
+
+    def standardise(self, y: Floats) -> Floats:
+        """Return the targets that vary, in standard units."""
+        return snap((y - self.mean)[:, self.varying] / self.spread[self.varying])
+
+    def rescale(self, values: Floats) -> Floats:
+        """Turn differences in the varying targets' standard units into all targets' own."""
+        rescaled = np.zeros((*values.shape[:-1], len(self.mean)))
+        rescaled[..., self.varying] = values * self.spread[self.varying]
+        return rescaled
+
+
+def describe_targets(y: Floats, weights: Floats) -> Targets:
+    varying = varies(y)
+    low, high = y.min(axis=0).astype(np.float64), y.max(axis=0).astype(np.float64)
+    span = high - low
+    # Working in shares of the range keeps the squares of huge or tiny targets representable.
+    shares = (y - low) / np.where(span > 0, span, 1)
+    mean = np.average(shares, axis=0, weights=weights)
+    spread = np.sqrt(np.average((shares - mean) ** 2, axis=0, weights=weights))
+    return Targets(
+        mean=low + span * mean,
+        spread=span * spread * varying,
+        low=low - MARGIN * span,
+        high=high + MARGIN * span,
+        varying=np.flatnonzero(varying),
+    )

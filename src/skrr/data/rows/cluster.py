@@ -1,0 +1,52 @@
+"""Rows that stay on the workers of a Dask cluster, which send back only their sums."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+from uuid import uuid4
+
+import dask
+
+from skrr.data.rows.blocks import Block, BlockFunction, add_up
+from skrr.data.rows.engine import computing
+from skrr.data.rows.streamed import StreamedRows
+from skrr.runtime.arrays import Floats
+
+_FAN_IN = 16
+
+
+@dataclass(frozen=True)
+class ClusterRows:
+    parts: list[Any]  # Dask's delayed values, or small descriptions of what to read
+    read: Callable[[Any], Iterable[Any]]  # yields a part's batches
+    prepare: Callable[[Any], Block]
+    count: int
+    device: str  # on each worker
+    pending: tuple[BlockFunction, ...] = ()
+
+    def __len__(self) -> int:
+        return self.count
+
+    def sum(self, function: BlockFunction) -> tuple[Floats, ...]:
+        read, prepare, pending, device = self.read, self.prepare, self.pending, self.device
+
+        def of_part(part: Any) -> tuple[Floats, ...]:
+            with computing(device):
+                return StreamedRows(lambda: read(part), prepare, 0, pending).sum(function)
+
+        sums = each_part(of_part, self.parts)
+        # Adding up in a fixed tree keeps the result the same whichever workers do it.
+        while len(sums) > 1:
+            starts = range(0, len(sums), _FAN_IN)
+            sums = [dask.delayed(add_up)(sums[start : start + _FAN_IN]) for start in starts]
+        return tuple(sums[0].compute())
+
+    def map(self, function: BlockFunction) -> "ClusterRows":
+        return replace(self, pending=(*self.pending, function))
+
+
+def each_part(function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
+    """Return the delayed result of a function for each part."""
+    # Each task carries the function. Were it a dependency, its worker would draw the rows to it.
+    task = dask.delayed(function, name="skrr", traverse=False)
+    return [task(*own, dask_key_name=f"skrr-{uuid4().hex}") for own in zip(*arguments, strict=True)]

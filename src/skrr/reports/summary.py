@@ -1,0 +1,67 @@
+"""Describe a model in a few lines of text."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from skrr.runtime.inputs import listed, printable
+from skrr.runtime.model import Model
+from skrr.runtime.model_file import to_bytes
+
+
+def aligned(lines: Sequence[tuple[str, str]]) -> str:
+    width = max(len(label) for label, _ in lines) + 2
+    return "\n".join(f"{label + ':':<{width}}{text}" for label, text in lines)
+
+
+def summary(model: Model, left_out: Sequence[str] = (), notes: Sequence[str] = ()) -> str:
+    return aligned([*facts(model, left_out), *(("Note", note) for note in notes)])
+
+
+def facts(model: Model, left_out: Sequence[str] = ()) -> list[tuple[str, str]]:
+    identifiers = model.labels(np.array(model.schema.identifiers, dtype=np.intp))
+    left_out = [*(f"{printable(name)} (an identifier)" for name in identifiers), *left_out]
+    used = [printable(name) for name, _ in by_importance(model)]
+    columns = f"{len(used)} of {model.n_columns}" + (f": {listed(used)}" if used else "")
+    return [
+        ("Task", _task(model)),
+        ("Rows", f"{model.n_rows:,}"),
+        ("Centres", str(model.n_centers) if model.n_centers else "0 (the model is a constant)"),
+        ("Kernel", str(model.formula.kernel.form)),
+        ("Columns used", columns),
+        *([("Left out", listed(left_out))] if left_out else []),
+        *([("Size", f"{len(to_bytes(model)):,} bytes")] if model.formula.kernel.is_named else []),
+        *_errors(model),
+    ]
+
+
+def _task(model: Model) -> str:
+    names = listed([printable(name) for name in model.targets])
+    if model.classes is None:
+        return f"regression of {names}"
+    labels = [printable(label) for label in model.classes]
+    return f"classification of {names}, into {len(labels)} classes: {listed(labels)}"
+
+
+def _errors(model: Model) -> list[tuple[str, str]]:
+    if model.estimated_rmse is None:
+        figures = (
+            f"{model.estimated_error:.1%} on unseen rows, log loss {model.estimated_log_loss:.3g}"
+        )
+        return [("Estimated error", figures)]
+    return [
+        ("Estimated RMSE", f"{error:.4g} on unseen rows, for {printable(name)}")
+        for name, error in zip(model.targets, model.estimated_rmse, strict=True)
+    ]
+
+
+def importance_table(model: Model) -> str:
+    lines = [f"{share:>10.1%}  {printable(name)}" for name, share in by_importance(model)]
+    return "\n".join(["Importance  Column", *lines])
+
+
+def by_importance(model: Model) -> list[tuple[object, float]]:
+    if model.importances is None:
+        return [(name, 0.0) for name in model.used_columns]
+    pairs = zip(model.used_columns, model.importances[model.needed()], strict=True)
+    return sorted(pairs, key=lambda pair: -pair[1])

@@ -1,0 +1,51 @@
+"""Apply a function to all the rows of a table, a block at a time."""
+
+from collections.abc import Callable, Iterable
+from importlib.util import find_spec
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from skrr.runtime.arrays import Floats
+
+# Values in one block: few enough to stay in the processor's cache, or many enough to outlast a
+# thread's turns at Python's lock. Threads repay their start from this many values in all.
+_BLOCK_VALUES, _THREADED_BLOCK_VALUES, _LEAST_THREADED_VALUES = 2**16, 2**18, 2**20
+
+
+def map_blocks(
+    function: Callable[[Floats, int], Any],
+    reader: Callable[[int], Callable[[int], Floats]],
+    count: int,
+    width: int,
+    may_thread: bool,
+) -> Any:
+    """Join the results for `count` rows, each of which takes `width` values' worth of work.
+
+    `function` takes a block and its first row's number. `reader(step)(start)` gives that block.
+    """
+    # Where NumPy alone is installed, nothing can hold back BLAS's threads, so those do the work.
+    threaded = may_thread and count * width >= _LEAST_THREADED_VALUES and find_spec("threadpoolctl")
+    step = max(64, (_THREADED_BLOCK_VALUES if threaded else _BLOCK_VALUES) // width)
+    read = reader(step)
+    if count <= step:
+        return function(read(0), 0)
+    blocks = ((read(start), start) for start in range(0, count, step))
+    if not threaded:
+        return _joined((function(*block) for block in blocks), count)
+    from skrr.runtime.threads import open_threads
+
+    with open_threads() as threads:
+        return _joined(threads.streaming(lambda block: function(*block), blocks), count)
+
+
+def _joined(parts: Iterable[Any], count: int) -> Any:
+    """Concatenate without holding all the parts beside the result."""
+    parts, start = iter(parts), 0
+    first = next(parts)
+    results = np.empty((count, *first.shape[1:]), first.dtype)
+    for part in chain([first], parts):
+        results[start : start + len(part)] = part
+        start += len(part)
+    return results

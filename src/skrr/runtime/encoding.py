@@ -1,0 +1,123 @@
+"""The map from a table's columns to the model's coordinates."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from skrr.runtime.arrays import Floats, Indices
+from skrr.runtime.ops import NUMPY, Ops, Value
+
+_NUMBERS = ("low", "high", "origin", "warp", "scale", "missing")
+# Above this scale a warp is so slight that log(1 + z) would lose digits, and needs the slow log1p.
+_PLAIN_SCALE = 1000.0
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """One entry in each field for each coordinate.
+
+    With d = clip(x[source], low, high) - origin, the coordinate is scale * log1p(warp * d), or
+    scale * d where warp is 0. If it has a curve, that number is a place along the curve. If it has
+    a table, the coordinate is instead the entry that x numbers, or the last if there is none. Where
+    x is NaN, the coordinate is `missing`.
+    """
+
+    source: Indices
+    low: Floats
+    high: Floats
+    origin: Floats
+    warp: Floats
+    scale: Floats
+    missing: Floats
+    tables: tuple[Floats | None, ...]
+    curves: tuple[Floats | None, ...]
+
+    @classmethod
+    def of_numbers(
+        cls,
+        source: Indices,
+        low: Floats,
+        high: Floats,
+        origin: Floats,
+        scale: Floats,
+        warp: Floats | None = None,
+    ) -> "Encoding":
+        """Return an encoding with no tables or curves, which takes a gap for the origin."""
+        zeros, none = np.zeros(len(source)), (None,) * len(source)
+        warp = zeros if warp is None else warp
+        return cls(source, low, high, origin, warp, scale, zeros, none, none)
+
+    @classmethod
+    def empty(cls) -> "Encoding":
+        return cls.of_numbers(np.empty(0, dtype=np.intp), *np.empty((4, 0)))
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def encode(self, values: Value, ops: Ops = NUMPY) -> Value:
+        """Encode rows that hold the `source` columns, in that order."""
+        points = ops.clip(values, self.low, self.high) - self.origin
+        plain, slight = self._warped
+        if len(plain) == len(self) > 0:
+            points = ops.apply("log", points * self.warp + 1.0)
+        elif len(plain):
+            logs = ops.apply("log", ops.take(points, plain) * self.warp[plain] + 1.0)
+            points = ops.put(points, plain, logs)
+        if len(slight):
+            logs = ops.apply("log1p", ops.take(points, slight) * self.warp[slight])
+            points = ops.put(points, slight, logs)
+        points = points * self.scale
+        curved, curves = self._curved
+        if len(curved):
+            points = ops.put(points, curved, ops.interpolate(ops.take(points, curved), curves))
+        tabled, tables = self._tabled
+        if len(tabled):
+            points = ops.put(points, tabled, ops.look_up(ops.take(values, tabled), tables))
+        return ops.fill_gaps(points, values, self.missing)
+
+    def of_table(self, X: Floats) -> Floats:
+        """Encode rows that hold all the columns."""
+        return self.encode(X[:, self.source].astype(np.float64))
+
+    def scaled(self, factors: Floats) -> "Encoding":
+        """Return the encoding whose coordinates are these multiples of this one's."""
+        tables, curves = (
+            tuple(None if own is None else own * by for own, by in zip(each, factors, strict=True))
+            for each in (self.tables, self.curves)
+        )
+        scale = self.scale * np.where([curve is None for curve in curves], factors, 1)
+        return replace(
+            self, scale=scale, missing=self.missing * factors, tables=tables, curves=curves
+        )
+
+    def subset(self, kept: Indices) -> "Encoding":
+        """Return the encoding of some of the coordinates."""
+        return replace(
+            self,
+            **{name: getattr(self, name)[kept] for name in ("source", *_NUMBERS)},
+            tables=tuple(self.tables[index] for index in kept),
+            curves=tuple(self.curves[index] for index in kept),
+        )
+
+    @property
+    def n_numbers(self) -> int:
+        """How many numbers `encode` reads."""
+        tabled, tables = self._tabled
+        plain = 4 * (len(self) - len(tabled)) + np.count_nonzero(self.warp)
+        return int(len(self) + plain + sum(map(len, tables)) + self._curved[1].size)
+
+    @cached_property
+    def _tabled(self) -> tuple[Indices, list[Floats]]:
+        tabled = np.flatnonzero([table is not None for table in self.tables])
+        return tabled, [table for table in self.tables if table is not None]
+
+    @cached_property
+    def _curved(self) -> tuple[Indices, Floats]:
+        curved = np.flatnonzero([curve is not None for curve in self.curves])
+        return curved, np.array([curve for curve in self.curves if curve is not None])
+
+    @cached_property
+    def _warped(self) -> tuple[Indices, Indices]:
+        warped, plain = self.warp != 0, np.abs(self.scale) < _PLAIN_SCALE
+        return np.flatnonzero(warped & plain), np.flatnonzero(warped & ~plain)

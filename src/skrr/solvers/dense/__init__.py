@@ -1,1 +1,0 @@
-"""The dense model, from which the small one learns. Start at `plans.py`, then `model.py`."""
