@@ -12,10 +12,10 @@ from sklearn.utils import Bunch
 from skrr.estimators import validation
 from skrr.estimators.labels import number_labels, read_classes, weigh_classes
 from skrr.estimators.large import Coder
-from skrr.estimators.self_tuned import SelfTuned, Solver
+from skrr.estimators.self_tuned import SelfTuned, TaskMaker
 from skrr.estimators.training import Training, check_training
-from skrr.fit.classification import fit_classification
-from skrr.fit.results.assembly import Fit
+from skrr.fit.classification import Classification
+from skrr.fit.writing import Fit
 from skrr.runtime.arrays import Floats
 from skrr.runtime.model import Model
 from skrr.runtime.schema import number_among
@@ -69,11 +69,13 @@ class SparseKernelClassifier(ClassifierMixin, SelfTuned):
         self,
         max_centers: int | None = None,
         *,
+        max_bytes: int | None = None,
         class_weight: Any = None,
         random_state: Any = 0,
         device: str = "cpu",
     ) -> None:
         self.max_centers = max_centers
+        self.max_bytes = max_bytes
         self.class_weight = class_weight
         self.random_state = random_state
         self.device = device
@@ -104,23 +106,20 @@ class SparseKernelClassifier(ClassifierMixin, SelfTuned):
 
     def _pose(
         self, X: Any, y: Any, sample_weight: Any, groups: Any
-    ) -> tuple[Training, Solver, Coder]:
+    ) -> tuple[Training, TaskMaker, Coder]:
         classes, codes = read_classes(y)
         table = check_training(self, X, codes, sample_weight, groups)
         factors = weigh_classes(self.class_weight, classes, table.examples)
         table = replace(
             table.reweighted(factors[codes[table.rows]]), target_names=validation.target_names(y)
         )
-        return table, partial(fit_classification, classes), partial(_code, classes, factors)
+        return table, partial(Classification.of, classes), partial(_code, classes, factors)
 
     def _keep(self, fit: Fit) -> None:
-        self._keep_model(fit.model)
-        self.path_ = Bunch(
-            n_centers=np.array([model.n_centers for model in fit.path]),
-            error=np.array([model.estimated_error for model in fit.path]),
-            log_loss=np.array([model.estimated_log_loss for model in fit.path]),
-            model=fit.path,
-        )
+        error, log_loss = np.array(
+            [(own.estimated_error, own.estimated_log_loss) for own in fit.path]
+        ).T
+        self._keep_path(fit.model, fit.path, error=error, log_loss=log_loss)
         self.left_out_ = Bunch(
             actual=fit.model.classes[fit.actual[:, 0].astype(np.intp)],
             probabilities=fit.left_out,

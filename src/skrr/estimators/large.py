@@ -20,10 +20,6 @@ _BATCH_CELLS = 2**19
 class LargeTable(Protocol):
     """All the rows of a table, of which the estimator is given a sample."""
 
-    @property
-    def sample(self) -> Any:
-        """That sample, as one more batch."""
-
     def converter(self, model: Model, code: Coder) -> Callable[[Any], Block]:
         """Return a function from a batch to the model's source columns, targets and weights."""
 
@@ -34,7 +30,6 @@ class LargeTable(Protocol):
 @dataclass(frozen=True)
 class MemoryTable:
     whole: Examples
-    sample: Examples
 
     def converter(self, model: Model, code: Coder) -> Callable[[Examples], Block]:
         return lambda batch: (batch.X[:, model.source], batch.y, batch.weights)

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 from copy import copy, deepcopy
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.callback import with_callbacks
-from sklearn.utils import check_scalar
+from sklearn.utils import Bunch, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from skrr.data.prepared.examples import Examples
+from skrr.data.prepared.table import Prepared
 from skrr.data.rows import sampling
-from skrr.data.rows.blocks import Rows
+from skrr.data.rows.blocks import BlockFunction, Rows
 from skrr.data.rows.devices import open_device
 from skrr.data.rows.engine import computing
 from skrr.estimators import validation
@@ -21,11 +22,16 @@ from skrr.estimators.base import KernelEstimator
 from skrr.estimators.large import Coder, LargeTable, MemoryTable, is_dask
 from skrr.estimators.progress import Progress
 from skrr.estimators.training import Training
-from skrr.fit.refining import Prepare, refine
-from skrr.fit.results.assembly import Fit
-from skrr.runtime.model import Model
+from skrr.fit.pipeline import Request, fit_table
+from skrr.fit.refining import Stream
+from skrr.fit.tasks import Task
+from skrr.fit.writing import Fit
+from skrr.runtime.arrays import Indices
+from skrr.runtime.encoding import Encoding
+from skrr.runtime.formula import Formula
+from skrr.runtime.model import BYTES_PER_NUMBER, Model
 
-Solver = Callable[[Examples, int | None, np.random.Generator, Callable[[float], bool]], Fit]
+TaskMaker = Callable[[Prepared], Task]
 _SEARCH_SHARE = 0.6  # of the work, when passes over many more rows follow
 
 
@@ -33,22 +39,42 @@ class SelfTuned(KernelEstimator):
     """An estimator that searches for its own size, and keeps the sizes that it tried."""
 
     max_centers: int | None
+    max_bytes: int | None
     random_state: Any
     device: str
     path_: Any
 
     def with_centers(self, n_centers: int) -> Self:
-        """Return a fitted copy that holds another size from `path_`, without fitting again."""
+        """Return a fitted copy that holds the best entry of `path_` with so many centres."""
         check_is_fitted(self)
-        sizes = self.path_.n_centers.tolist()
-        if n_centers not in sizes:
+        if n_centers not in self.path_.n_centers:
+            sizes = sorted(set(self.path_.n_centers.tolist()))
             raise ValueError(f"the path has models of {sizes} centres, and none of {n_centers!r}")
-        other = copy(self)
-        if n_centers != self.n_centers_:
+        return self._with_best(self.path_.n_centers == n_centers)
+
+    def with_bytes(self, n_bytes: int) -> Self:
+        """Return a fitted copy that holds the best entry of `path_` within so many bytes."""
+        check_is_fitted(self)
+        if not n_bytes >= (least := self.path_.n_bytes.min()):
+            raise ValueError(f"the smallest model on the path has {least} bytes, not {n_bytes!r}")
+        return self._with_best(self.path_.n_bytes <= n_bytes)
+
+    def _with_best(self, allowed: Any) -> Self:
+        """Each entry beats all smaller ones. The chosen one may have learned from more rows."""
+        models = [own for own, is_in in zip(self.path_.model, allowed, strict=True) if is_in]
+        same = self.model_ in models and models[-1].n_centers == models[0].n_centers
+        other, model = copy(self), self.model_ if same and self.model_.n_centers else models[-1]
+        if model is not self.model_:
             for name in {"left_out_", "agreement_"} & set(vars(self)):
                 delattr(other, name)  # these describe this size alone
-        other._keep_model(self.path_.model[sizes.index(n_centers)])
+        other._keep_model(model)
         return other
+
+    def _keep_path(self, model: Model, path: list[Model], **errors: Any) -> None:
+        self._keep_model(model)
+        names = ("n_centers", "n_terms", "n_bytes")
+        sizes = {name: np.array([getattr(own, name) for own in path]) for name in names}
+        self.path_ = Bunch(**sizes, **errors, model=path)
 
     @with_callbacks
     def _fit(
@@ -62,30 +88,39 @@ class SelfTuned(KernelEstimator):
             remote = DaskTable((X, y, sample_weight, groups), is_classifier(self), deepcopy(rng))
             X, y, sample_weight, groups = remote.sample
             large = remote if remote.is_sampled else None
-        table, solve, code = self._pose(X, y, sample_weight, groups)
+        table, task, code = self._pose(X, y, sample_weight, groups)
         if large is None and len(table.rows) > sampling.sample_size(table.examples.X.shape[1]):
             whole, table = table, self._sample(table, rng)
-            large = MemoryTable(whole.examples, table.examples)
+            large = MemoryTable(whole.examples)
         self._keep_marginals(table.examples.X, table.schema)
-        table = table.expanded(classes=is_classifier(self))
 
         progress, share = Progress(self, X, y), 1 if large is None else _SEARCH_SHARE
-        with computing(self.device):
-            fit = solve(
-                table.examples, self.max_centers, rng, lambda done: progress.proceed(share * done)
+        request = Request(
+            table.schema,
+            task,
+            self.max_centers,
+            self.max_bytes,
+            rng,
+            lambda done: progress.proceed(share * done),
+        )
+        stream = (
+            None if large is None else Stream(partial(_stream, table, large, code), self.device)
+        )
+        with computing():
+            fit = fit_table(table.examples, request, stream).map(table.label)
+        if self.max_bytes is not None and fit.model.n_bytes > self.max_bytes:
+            raise ValueError(
+                f"max_bytes is {self.max_bytes}, but a constant takes {fit.model.n_bytes}"
             )
-            fit = fit.map(table.label)
-            # Where a few groups differ, more rows of the same ones would only teach their quirks.
-            if large is not None and (fit.direct or groups is None) and progress.proceed(share):
-                fit = fit.with_model(self._refine(fit.model, large, code, rng))
         self._keep(fit)
+        self.typos_ = large.whole.rows[fit.typos] if isinstance(large, MemoryTable) else fit.typos
         progress.finish()
         return self
 
     def _pose(
         self, X: Any, y: Any, sample_weight: Any, groups: Any
-    ) -> tuple[Training, Solver, Coder]:
-        """Return the checked table, its solver, and how to check more targets and weights."""
+    ) -> tuple[Training, TaskMaker, Coder]:
+        """Return the checked table, its task, and how to check more targets and weights."""
         raise NotImplementedError
 
     def _keep(self, fit: Fit) -> None:
@@ -94,6 +129,8 @@ class SelfTuned(KernelEstimator):
     def _check_parameters(self) -> np.random.Generator:
         if self.max_centers is not None:
             check_scalar(self.max_centers, "max_centers", Integral, min_val=0)
+        if self.max_bytes is not None:
+            check_scalar(self.max_bytes, "max_bytes", Integral, min_val=BYTES_PER_NUMBER)
         open_device(self.device)
         return validation.generator(self.random_state)
 
@@ -104,12 +141,19 @@ class SelfTuned(KernelEstimator):
             rows = np.append(rows, sampling.first_of_each(y, y[rows]))
         return table.take(rows)
 
-    def _refine(
-        self, model: Model, large: LargeTable, code: Coder, rng: np.random.Generator
-    ) -> Model:
-        convert = large.converter(model, code)
 
-        def stream(prepare: Prepare) -> Rows:
-            return large.rows(lambda batch: prepare(*convert(batch)), self.device)
-
-        return refine(model, convert(large.sample), stream, rng)
+def _stream(
+    table: Training,
+    large: LargeTable,
+    code: Coder,
+    source: Indices,
+    prepare: BlockFunction,
+    device: str,
+) -> Rows:
+    """Batches are read as a model that needs these columns would read them."""
+    encoding = Encoding.of_numbers(source, *np.zeros((4, len(source))))
+    reader = Model(
+        Formula(np.zeros(1), encoding), 0, table.examples.X.shape[1], schema=table.schema
+    )
+    convert = large.converter(table.label(reader), code)
+    return large.rows(lambda batch: prepare(*convert(batch)), device)

@@ -8,10 +8,10 @@ from sklearn.utils import Bunch
 from skrr.estimators import validation
 from skrr.estimators.base import KernelRegressor
 from skrr.estimators.large import Coder
-from skrr.estimators.self_tuned import SelfTuned, Solver
+from skrr.estimators.self_tuned import SelfTuned, TaskMaker
 from skrr.estimators.training import Training, check_training
-from skrr.fit.regression import fit_regression
-from skrr.fit.results.assembly import Fit
+from skrr.fit.regression import Regression
+from skrr.fit.writing import Fit
 from skrr.runtime.arrays import Floats
 from skrr.runtime.model import Model
 
@@ -62,10 +62,16 @@ class SparseKernelRidge(KernelRegressor, SelfTuned):
     """
 
     def __init__(
-        self, max_centers: int | None = None, random_state: Any = 0, *, device: str = "cpu"
+        self,
+        max_centers: int | None = None,
+        random_state: Any = 0,
+        *,
+        max_bytes: int | None = None,
+        device: str = "cpu",
     ) -> None:
         self.max_centers = max_centers
         self.random_state = random_state
+        self.max_bytes = max_bytes
         self.device = device
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -82,8 +88,8 @@ class SparseKernelRidge(KernelRegressor, SelfTuned):
 
     def _pose(
         self, X: Any, y: Any, sample_weight: Any, groups: Any
-    ) -> tuple[Training, Solver, Coder]:
-        return check_training(self, X, y, sample_weight, groups), fit_regression, _code
+    ) -> tuple[Training, TaskMaker, Coder]:
+        return check_training(self, X, y, sample_weight, groups), Regression.of, _code
 
     def _keep(self, fit: Fit) -> None:
         self._keep_path(fit.model, fit.path)
@@ -92,14 +98,9 @@ class SparseKernelRidge(KernelRegressor, SelfTuned):
         if fit.noise is not None:
             self.left_out_.noise = fit.noise[:, targets]
 
-    def _keep_path(self, model: Model, path: list[Model]) -> None:
-        self._keep_model(model)
-        errors = np.array([each.estimated_rmse for each in path])
-        self.path_ = Bunch(
-            n_centers=np.array([each.n_centers for each in path]),
-            rmse=np.hypot.reduce(errors, axis=1) / np.sqrt(errors.shape[1]),
-            model=path,
-        )
+    def _keep_path(self, model: Model, path: list[Model], **errors: Any) -> None:
+        each = np.array([own.estimated_rmse for own in path])
+        super()._keep_path(model, path, rmse=np.hypot.reduce(each, axis=1) / np.sqrt(each.shape[1]))
 
 
 def _code(y: Any, sample_weight: Any) -> tuple[Floats, Floats]:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from skrr.data.prepared.examples import Examples
-from skrr.data.prepared.expansion import Expansion, expand
+from skrr.data.prepared.expansion import expand
+from skrr.data.prepared.table import Prepared, as_given
 from skrr.estimators.labels import number_labels
 from skrr.estimators.validation import check_table, check_targets, check_weights, target_names
 from skrr.runtime.arrays import Floats, Indices
@@ -22,50 +23,42 @@ class Training:
     """The rows of positive weight, and how the user laid them out."""
 
     examples: Examples
-    rows: Indices  # where they are in the user's table, ...
-    n_given: int  # ... which has this many
+    n_given: int  # how many rows the user's table has
     flat_output: bool
     column_names: tuple[str, ...] | None
     target_names: tuple[str, ...] | None
     schema: Schema
-    expansion: Expansion | None = None
-    ranges: Floats | None = None  # (2, columns)
+    table: Prepared | None = None
+
+    @property
+    def rows(self) -> Indices:
+        return self.examples.rows
 
     def reweighted(self, factors: Floats) -> "Training":
         """Multiply the rows' weights, and leave out those that become 0."""
         weights = self.examples.weights * factors
         if not weights.any():
             raise ValueError("every sample weight is zero; at least one must be positive")
-        examples, rows = replace(self.examples, weights=weights / weights.max()), self.rows
-        if not examples.weights.all():
-            kept = np.flatnonzero(examples.weights)
-            examples, rows = examples.take(kept), rows[kept]
+        examples = replace(self.examples, weights=weights / weights.max())
+        examples = examples.without(np.flatnonzero(examples.weights == 0))
         if examples.groups is not None:
             examples = replace(examples, groups=_renumber(examples.groups))
-        return replace(self, examples=examples, rows=rows)
+        return replace(self, examples=examples)
 
     def take(self, rows: Indices) -> "Training":
-        taken = replace(self, examples=self.examples.take(rows), rows=self.rows[rows])
-        return taken.reweighted(np.ones(len(rows)))
+        return replace(self, examples=self.examples.take(rows)).reweighted(np.ones(len(rows)))
 
-    def expanded(self, supervised: bool = True, classes: bool = False) -> "Training":
-        """Turn categories and missing values into finite columns, for a solver."""
-        expansion, examples = expand(self.examples, self.schema, supervised, classes)
-        X = self.examples.X
-        ranges = np.nan_to_num([np.fmin.reduce(X), np.fmax.reduce(X)]).astype(np.float64)
-        ranges[0, list(self.schema.categories)] = 0  # -1 stands for any that is not listed
-        schema = replace(self.schema, gaps=tuple(np.flatnonzero(np.isnan(X.min(axis=0))).tolist()))
-        return replace(self, examples=examples, expansion=expansion, ranges=ranges, schema=schema)
+    def expanded(self, supervised: bool = False) -> "Training":
+        """Turn categories and missing values into finite columns, with no row in doubt."""
+        table = as_given(
+            self.examples, self.schema, *expand(self.examples, self.schema, supervised, False)
+        )
+        return replace(self, examples=table.examples, table=table)
 
     def label(self, model: Model) -> Model:
-        """Give a solver's model the columns, the names and the output shape of this table."""
-        model = self.expansion.restore(model) if self.expansion else model
+        """Give a model the names and the output shape of this table."""
         return replace(
-            model,
-            schema=self.schema.only(set(model.needed(model.intervals is not None).tolist())),
-            ranges=None
-            if self.ranges is None
-            else {at: tuple(self.ranges[:, at].tolist()) for at in model.needed().tolist()},
+            self.table.restore(model) if self.table else model,
             flat_output=self.flat_output,
             column_names=self.column_names,
             target_names=self.target_names,
@@ -84,8 +77,8 @@ def check_training(
         raise ValueError(f"X has {len(X)} rows but y has {len(y)}")
 
     weights = check_weights(sample_weight, len(X))
-    examples = Examples(X, y, np.ones(len(X)), _check_groups(groups, len(X)))
-    table = Training(examples, np.arange(len(X)), len(X), flat_output, names, targets, schema)
+    examples = Examples(X, y, np.ones(len(X)), np.arange(len(X)), _check_groups(groups, len(X)))
+    table = Training(examples, len(X), flat_output, names, targets, schema)
     return table.reweighted(weights / (weights.max() or 1))
 
 

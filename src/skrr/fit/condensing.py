@@ -6,19 +6,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skrr.data.prepared.examples import Examples
+from skrr.data.prepared.expansion import expand
 from skrr.data.prepared.ranges import Columns, find_columns
 from skrr.data.prepared.repeats import number_distinct
-from skrr.data.prepared.sample import merge_repeats
-from skrr.data.prepared.targets import Targets, describe_targets
-from skrr.fit.results.assembly import PATH_ROWS, mean_model, regression_model
+from skrr.data.prepared.sample import Sample
+from skrr.data.prepared.table import Prepared, as_given
+from skrr.data.prepared.targets import describe_targets
+from skrr.fit.regression import Regression
 from skrr.fit.seeding import blend, neighbour_pairs, pairwise_distances
-from skrr.fit.student.goals import Goal, agree
-from skrr.fit.student.shrinking import DEFAULT_MOST_CENTERS, ENOUGH_ROWS, shrink
+from skrr.fit.student.goal import Lesson
+from skrr.fit.student.search import Budget, Entry, Search
+from skrr.fit.supervision import DISTILLED_TOLERANCE, Query, starting_from
 from skrr.fit.teacher.model import Teacher, fit_teacher
-from skrr.fit.teacher.plans import MOST_UNSCREENED, make_plans
+from skrr.fit.teacher.plans import make_plans
 from skrr.fit.teacher.tuning import Tuning
+from skrr.fit.writing import student_model
 from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.model import Model
+from skrr.runtime.schema import Schema
 
 DEFAULT_TOLERANCE = 0.06
 # A budget alone is spent on ever tighter tolerances. Starting with the tightest would take
@@ -36,13 +41,6 @@ class Condensed:
     checked: Floats  # points that were not fitted, ...
     answers: Floats  # ... and what the function says there
     spread: Floats  # the standard deviation of each of its outputs
-
-
-@dataclass(frozen=True)
-class _Attempt:
-    model: Model
-    path: list[Model]
-    error: float  # as a share of the outputs' spread
 
 
 def condense_function(
@@ -73,46 +71,78 @@ def condense_function(
     targets = describe_targets(answers, np.ones(len(answers)))
     targets = replace(targets, spread=np.where(typical.spread > 0, typical.spread, targets.spread))
 
-    mean = mean_model(targets, Examples(rows, rows[:, :0], np.ones(len(rows))))
-    best, columns = _Attempt(mean, [mean], np.inf), find_columns(rows)
-    if max_centers != 0 and len(columns) and len(targets.varying):
-        examples = Examples(points, targets.standardise(answers), np.ones(len(points)))
-        taught, tested = (examples.take(np.flatnonzero(side)) for side in (~is_checked, is_checked))
-        limits = _tolerances(max_centers, tolerance)
-        for dense in _dense_models(columns, taught, rng):
-            for limit in limits:
-                goal = agree(dense, taught, tested, limit, rng)
-                found = _attempt(goal, dense, mean, targets, max_centers)
-                if found.error < best.error:
-                    best = found
-                if best.model.n_centers == max_centers or best.error > limit:
-                    break
-            if best.error <= limits[-1]:
+    every, schema = Examples.of(points, answers), Schema()
+    taught, tested = (every.take(np.flatnonzero(side)) for side in (~is_checked, is_checked))
+    table, task = (
+        as_given(taught, schema, *expand(taught, schema, False, False)),
+        Regression(targets),
+    )
+    model = replace(task.constant(table), n_rows=len(rows))
+    path, least = [model], np.inf
+    limits = _tolerances(max_centers, tolerance)
+    budget = Budget(task.most_centers(len(rows)) if max_centers is None else max_centers)
+    for teacher in _teachers(table, task, rng):
+        for limit in limits:
+            goal = _query(teacher, table, task, tested, limit, rng)
+            chosen, entries = Search(goal, budget, lambda done: True).run()
+            if (error := float(np.sqrt(goal.deviance(chosen).mean()))) < least:
+                path = [_written(own, goal, table, task, len(rows)) for own in entries]
+                model, least = path[entries.index(chosen)], error
+            if model.n_centers == max_centers or least > limit:
                 break
-    return Condensed(best.model, best.path, points[is_checked], answers[is_checked], targets.spread)
+        if least <= limits[-1]:
+            break
+    restored = list(map(table.restore, path))
+    return Condensed(restored[path.index(model)], restored, tested.X, tested.y, targets.spread)
 
 
-def _dense_models(
-    columns: Columns, fitted: Examples, rng: np.random.Generator
-) -> Iterator[Teacher]:
+def _teachers(table: Prepared, task: Regression, rng: np.random.Generator) -> Iterator[Teacher]:
     """Yield spaces to search in. Of many columns, a shortlist comes first if it looks better."""
-    sample = merge_repeats(columns.to_unit(fitted.X), fitted.y, fitted.weights, rng)
-    sample = sample.take(slice(_TUNING_POINTS))
-    if len(columns) > MOST_UNSCREENED:
-        tuning = fitted.take(np.flatnonzero(sample.members >= 0))
-        for plan in make_plans(columns, tuning, False, Tuning(), rng)[:1]:
-            if len(plan.columns) < len(columns):
-                yield fit_teacher(plan.columns, plan.sample, plan.tuning)
-    yield fit_teacher(columns, sample, Tuning())
+    if not (len(table.columns) and len(task.targets.varying)):
+        return
+    head = replace(
+        table, examples=table.examples.take(rng.permutation(len(table.examples))[:_TUNING_POINTS])
+    )
+    y, tuning = task.targets.standardise(head.examples.y), Tuning(trend=True)
+    for plan in make_plans(head, y, np.ones_like(y), False, tuning, rng)[:1]:
+        yield fit_teacher(plan.columns, plan.sample, plan.tuning)
+        if len(plan.columns) == len(table.columns):
+            return
+    sample = Sample.of(table.columns.to_unit(head.examples.X), y, np.ones_like(y), np.ones(len(y)))
+    yield fit_teacher(table.columns, sample.merged(rng), tuning)
 
 
-def _attempt(
-    goal: Goal, dense: Teacher, mean: Model, targets: Targets, max_centers: int | None
-) -> _Attempt:
-    chosen, rungs = shrink(goal, max_centers or DEFAULT_MOST_CENTERS, lambda done: True)
-    model = regression_model(mean, chosen, goal, dense, targets, ENOUGH_ROWS)
-    path = [regression_model(mean, rung, goal, dense, targets, PATH_ROWS) for rung in rungs]
-    return _Attempt(model, path, relative_rmse(np.asarray(model.estimated_rmse), targets.spread))
+def _query(
+    teacher: Teacher,
+    table: Prepared,
+    task: Regression,
+    tested: Examples,
+    tolerance: float,
+    rng: np.random.Generator,
+) -> Query:
+    fitted, checked = (
+        Lesson(teacher.columns.to_unit(own.X), task.coded(own.y), own.weights)
+        for own in (table.examples, tested)
+    )
+    # This unit makes the tolerance as large as when distilling, which the search's steps suit.
+    unit = np.full(fitted.targets.shape[1], tolerance**2 / DISTILLED_TOLERANCE)
+    return Query(
+        fitted=fitted,
+        checked=checked,
+        loss=task.loss(unit, distilled=True),
+        small_size=task.small_size,
+        shift=unit[:0],
+        unseen_error=0 * unit,
+        optimism=1.0,
+        probes=None,
+        **starting_from(teacher, teacher.scales, table, rng),
+    )
+
+
+def _written(entry: Entry, goal: Query, table: Prepared, task: Regression, n_rows: int) -> Model:
+    rmse = task.targets.rescale(np.sqrt(goal.deviance(entry)))
+    model = student_model(entry.student, goal, table, task, 1024)
+    return replace(model, estimated_rmse=rmse, n_rows=n_rows)
 
 
 def _tolerances(max_centers: int | None, tolerance: float | None) -> tuple[float, ...]:
@@ -151,7 +181,7 @@ def _with_neighbours(
     """Return the rows, then new points near them that the function can be expected to accept."""
     if total <= len(rows):
         return rows
-    standard = columns.warp(columns.to_unit(rows), np.zeros(len(columns.source)))
+    standard = columns.standardise(columns.to_unit(rows), np.zeros(len(columns.source)))
     origins, partners = neighbour_pairs(pairwise_distances(standard), total - len(rows), rng)
     first, second = rows[origins], rows[partners]
     made = np.clip(blend(first, second, rng), rows.min(axis=0), rows.max(axis=0))

@@ -8,7 +8,6 @@ import numpy as np
 from skrr.data.prepared.examples import Examples
 from skrr.data.prepared.ranges import varies
 from skrr.data.prepared.targets import describe_targets
-from skrr.fit.results.assembly import mean_model
 from skrr.papers.deletion.published import DEFAULT_ALPHAS, default_sigmas, fit_published
 from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.encoding import Encoding
@@ -44,8 +43,9 @@ def fit_scaled(
     encoding = _identity(len(X)) if precomputed else _to_plus_minus_one(X)
     inputs = encoding.encode(X[:, encoding.source].astype(np.float64))
     targets = describe_targets(y, weights)
-    mean = mean_model(targets, examples)
-    mean = replace(mean, formula=Formula(targets.mean, kernel=kernel), importances=None)
+    count = max(2.0, weights.sum() ** 2 / (weights @ weights))
+    error = targets.spread * np.sqrt((count + 1) / (count - 1))
+    mean = Model(Formula(targets.mean, kernel=kernel), *X.shape, estimated_rmse=error)
     alphas = DEFAULT_ALPHAS if alphas is None else alphas
     if not len(targets.varying) or not varies(X).any():
         sigma = 1.0 if sigmas is None else float(sigmas[0])

@@ -1,107 +1,157 @@
-"""Refine a model that was found on a sample, by a few passes over all the rows."""
+"""Passes over all the rows of a table whose model was found on a sample."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from skrr.data.rows.blocks import Block, Rows
-from skrr.data.rows.memory import MemoryRows
-from skrr.fit.student.basis import Basis, Fitted, lift
-from skrr.fit.student.goals import error_unit, softmax_loss, squared_loss
-from skrr.fit.student.losses import Loss
-from skrr.fit.student.polishing import polish
-from skrr.fit.student.shrinking import enough_rows
-from skrr.runtime.arrays import Floats
+from skrr.data.prepared.examples import Examples
+from skrr.data.prepared.outliers import gap_above, share_a_column
+from skrr.data.prepared.table import Prepared
+from skrr.data.rows.blocks import Block, BlockFunction, Rows, join_up
+from skrr.data.rows.engine import computing
+from skrr.fit.results.assembly import encode
+from skrr.fit.student.goal import Goal
+from skrr.fit.student.model import Student
+from skrr.fit.student.ridge import solve
+from skrr.fit.tasks import Task
+from skrr.fit.writing import Fit
+from skrr.runtime.arrays import Floats, Indices
+from skrr.runtime.encoding import Encoding
+from skrr.runtime.formula import Formula
 from skrr.runtime.model import Model
-from skrr.runtime.ops import Centers
 
-# With more sampled rows than this for each parameter, the centres have nothing more to learn.
-_AMPLE_ROWS = 200
-
-# Takes the encoding's source columns, the targets or class numbers, and the weights.
-Prepare = Callable[[Floats, Floats, Floats], Block]
+_TAIL = 300  # the sample's largest errors, from which their tail is judged
+_MOST_KEPT = 32  # surprising rows of one block, of which the inputs are kept
+_LEAST_RATIO = 1.8  # of a typo's error to the next
 
 
-def refine(
-    model: Model, sample: Block, stream: Callable[[Prepare], Rows], rng: np.random.Generator
-) -> Model:
-    """`sample` holds the rows that the model was found on, as a `Prepare` takes them."""
-    if model.formula.centers is None:
-        return model
-    centers = model.formula.centers.positions
-    outputs = (_Values if model.classes is None else _Classes)(model)
-    prepare = partial(_prepare, model, outputs, float(sample[2].mean()))
-    rows = lift(stream(prepare), outputs.single)
+@dataclass(frozen=True)
+class Stream:
+    """All the rows. `rows` takes the columns to read, a function of (X, y, weights), and a device."""
 
-    start = Fitted(Basis(centers, np.ones(centers.shape[1])), outputs.weights)
-    if model.classes is None and _AMPLE_ROWS * centers.size < len(sample[0]):
-        found = outputs.loss.settle(rows, start)[0]
-    else:
-        head = rng.permutation(len(sample[0]))[: enough_rows(start.basis)]
-        shuffled = lift(MemoryRows.of(*prepare(*(array[head] for array in sample))), outputs.single)
-        found = polish(outputs.loss, shuffled.kept().head(len(head), model.n_centers), rows, start)
-    weights, intercept = outputs.written(found.weights)
-    return replace(
+    rows: Callable[[Indices, BlockFunction, str], Rows]
+    device: str
+    settled: bool = False  # the sample already holds the rows that it had missed
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What one pass has found. A row is surprising if its error is larger than any in the sample."""
+
+    model: Model
+    count: int
+    ranges: Floats
+    gaps: Indices
+    fence: float = np.inf  # beyond which an error is a typo's
+    typos: Indices | None = None
+    surprising: Examples | None = None
+
+    def missed(self, given: Examples) -> Examples | None:
+        """Return the rows beyond the fence, if some column shows them to be an effect."""
+        if self.surprising is None:
+            return None
+        X = np.vstack([self.surprising.X, given.X])
+        return self.surprising if share_a_column(X, np.arange(len(self.surprising))) else None
+
+    def counted(self, fit: Fit) -> Fit:
+        """Tell a fit of all the rows, their ranges and their typos."""
+
+        def told(model: Model) -> Model:
+            ranges = {at: tuple(self.ranges[:, at].tolist()) for at in model.ranges or ()}
+            gaps = tuple(np.intersect1d(self.gaps, model.needed()).tolist())
+            rows = self.count if model is fit.model else model.n_rows
+            return replace(
+                model, n_rows=rows, ranges=ranges, schema=replace(model.schema, gaps=gaps)
+            )
+
+        return replace(fit.map(told), typos=fit.typos[:0] if self.typos is None else self.typos)
+
+
+def survey(fit: Fit, table: Prepared, stream: Stream) -> Survey:
+    """Count the rows, widen the ranges, and find errors that stand apart from the sample's."""
+    model, given = fit.model, table.given
+    sampled = np.sort(_error_sizes(model, given.X, given.y))[-_TAIL:]
+    # A slip in a column must not widen its range, so only so many ranges are believed.
+    span = 5 * (table.ranges[1] / 2 - table.ranges[0] / 2)
+    look = partial(_look, model, float(sampled[-1]), table.ranges + np.outer([-2, 2], span))
+    rows = stream.rows(np.arange(given.X.shape[1]), lambda *block: block, "cpu")
+    tallies, ends, gaps, places, sizes, kept, X, y = rows.sum(look, join_up)
+
+    counts, weighed, found = tallies.astype(np.intp).T
+    places = places.astype(np.intp) + np.repeat(counts.cumsum() - counts, found)
+    fence = gap_above(np.append(sampled, sizes), len(sizes), _LEAST_RATIO)
+    ranges = np.array(
+        [np.fmin.reduce([table.ranges[0], *ends]), np.fmax.reduce([table.ranges[1], *ends])]
+    )
+    ranges[0, list(table.schema.categories)] = 0
+    beyond, typos = sizes[kept > 0] > fence, places[sizes > fence]
+    surprising = Examples(X, y, np.full(len(X), given.weights.mean()), places[kept > 0])
+    return Survey(
         model,
-        formula=replace(
-            model.formula,
-            encoding=model.formula.encoding.scaled(found.basis.scales),
-            centers=Centers(found.basis.centers * found.basis.scales),
-            weights=weights,
-            intercept=intercept,
-        ),
-        n_rows=len(rows),
+        count=int(weighed.sum()) - len(typos),
+        ranges=ranges,
+        gaps=np.flatnonzero(gaps.any(axis=0)),
+        fence=fence,
+        typos=typos,
+        surprising=None if stream.settled else surprising.take(np.flatnonzero(beyond)),
     )
 
 
+def refine(
+    student: Student, goal: Goal, table: Prepared, task: Task, found: Survey, stream: Stream
+) -> Student:
+    """Return the student as all the rows but the typos would have it."""
+    student = student.only(np.flatnonzero(student.used))
+    encoding = table.expansion.restore_formula(Formula(np.zeros(1), encode(student))).encoding
+    source = np.union1d(encoding.source, found.model.source)
+    prepare = partial(_prepare, encoding, source, task, found, float(table.given.weights.mean()))
+    with computing(stream.device):
+        return solve(stream.rows(source, prepare, stream.device), goal.loss, student, 2)
+
+
 def _prepare(
-    model: Model,
-    outputs: "_Values | _Classes",
+    encoding: Encoding,
+    source: Indices,
+    task: Task,
+    found: Survey,
     mean_weight: float,
     values: Floats,
     y: Floats,
     weights: Floats,
 ) -> Block:
-    points = model.formula.encoding.encode(values.astype(np.float64, copy=False))
-    return points, *outputs.targets(y, np.maximum(weights / mean_weight, 1e-30))
+    u = encoding.encode(values[:, source.searchsorted(encoding.source)].astype(np.float64))
+    if np.isfinite(found.fence):
+        X = np.zeros((len(values), found.model.n_columns))
+        X[:, source] = values
+        sound = _error_sizes(found.model, X, y) <= found.fence
+        u, y, weights = u[sound], y[sound], weights[sound]
+    return u, task.coded(y), weights / mean_weight
 
 
-class _Values:
-    """A regression's outputs, in units of its own error."""
-
-    def __init__(self, model: Model) -> None:
-        spread = model.require_intervals().far_error
-        relative = np.asarray(model.estimated_rmse) / np.where(spread > 0, spread, 1)
-        unit = error_unit(np.where(spread > 0, relative**2, 1))
-        loss, self.single = squared_loss(unit, imitates=False)
-        self.loss: Loss = loss
-        self._model, self._size = model, spread * np.sqrt(unit)
-        self._middle = (np.asarray(model.formula.bounds) / 2).sum(axis=0)
-        self.weights = np.zeros((model.n_centers + 1, len(spread)))  # they are solved afresh
-
-    def targets(self, y: Floats, weights: Floats) -> Block:
-        # A target far beyond all that were sampled would count for more than all the others.
-        held = np.clip(y, *np.asarray(self._model.formula.bounds))
-        return (held - self._middle) / np.where(self._size > 0, self._size, 1), weights
-
-    def written(self, weights: Floats) -> tuple[Floats, Floats]:
-        return weights[:-1] * self._size, self._middle + weights[-1] * self._size
+def _look(
+    model: Model, largest: float, believed: Floats, X: Floats, y: Floats, weights: Floats
+) -> Block:
+    sizes = _error_sizes(model, X, y) * (weights > 0)
+    places = np.flatnonzero(sizes > largest)
+    kept = np.argsort(np.argsort(-sizes[places])) < _MOST_KEPT
+    sound = X if weights.all() else X[weights > 0]
+    ends = np.array([np.fmin.reduce(sound, initial=np.inf), np.fmax.reduce(sound, initial=-np.inf)])
+    return (
+        np.array([[len(X), len(sound), len(places)]]),
+        np.where((ends >= believed[0]) & (ends <= believed[1]), ends, np.nan),
+        np.isnan(sound.sum(axis=0, keepdims=True)),
+        *(places, sizes[places], kept, X[places[kept]], y[places[kept]]),
+    )
 
 
-class _Classes:
-    """A classifier's outputs, as a logit for every class."""
-
-    def __init__(self, model: Model) -> None:
-        count, self.single = len(model.classes), True
-        self.loss: Loss = softmax_loss(model.estimated_log_loss or 0, count, imitates=False)
-        weights = np.vstack([np.asarray(model.formula.weights), model.formula.intercept])
-        self.weights = weights * [-0.5, 0.5] if count == 2 else weights
-
-    def targets(self, y: Floats, weights: Floats) -> Block:
-        return (y == np.arange(self.weights.shape[1])) * weights[:, None], np.ones(len(y))
-
-    def written(self, weights: Floats) -> tuple[Floats, Floats]:
-        weights = np.diff(weights) if weights.shape[1] == 2 else weights
-        return weights[:-1], weights[-1]
+def _error_sizes(model: Model, X: Floats, y: Floats) -> Floats:
+    """Return each row's largest error, in proportion to its noise. A label is never a typo."""
+    if model.intervals is None:
+        return np.zeros(len(X))
+    eta, intervals = model.formula.of_table(X), model.intervals
+    errors = np.abs(y - model.formula.link(eta))
+    if intervals.growth is not None:
+        errors = errors * np.exp(intervals.growth[0] * (intervals.growth[1] - eta))
+    return (errors / np.where(intervals.far_error > 0, intervals.far_error, np.inf)).max(axis=1)

@@ -1,105 +1,144 @@
-"""The default regression, from a table of numbers to a small model with intervals."""
+"""The task of predicting quantities."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from skrr.data.prepared.examples import Examples, prepare
-from skrr.data.prepared.groups import means_without
-from skrr.data.prepared.repeats import number_distinct
+from skrr.data.prepared.examples import Examples
+from skrr.data.prepared.groups import error_of_mean
+from skrr.data.prepared.sample import Sample
+from skrr.data.prepared.table import Prepared
 from skrr.data.prepared.targets import Targets, describe_targets
-from skrr.fit.results.assembly import PATH_ROWS, Fit, mean_model, regression_model
-from skrr.fit.results.intervals import with_intervals
-from skrr.fit.results.left_out import LeftOut, held_out_shift, leave_out
-from skrr.fit.student.goals import error_unit, fit_values, hold_out, surround
-from skrr.fit.student.shrinking import DEFAULT_MOST_CENTERS, ENOUGH_ROWS, refit, shrink
+from skrr.fit.results.left_out import LeftOut
+from skrr.fit.student.losses import Loss, SquaredLoss, TweedieLoss
+from skrr.fit.tasks import Task, Tutor
 from skrr.fit.teacher.estimate import estimate_error
-from skrr.fit.teacher.outliers import fit_robustly
-from skrr.fit.teacher.plans import Plan, make_plans
+from skrr.fit.teacher.links import Link, fit_linked
+from skrr.fit.teacher.plans import make_plans
 from skrr.fit.teacher.tuning import Tuning
+from skrr.fit.teacher.typos import find_typos
+from skrr.runtime.arrays import Floats, Indices
+from skrr.runtime.formula import Formula
 from skrr.runtime.model import Model
 
-
-def fit_regression(
-    examples: Examples,
-    max_centers: int | None,
-    rng: np.random.Generator,
-    proceed: Callable[[float], bool],
-) -> Fit:
-    """`proceed` is told the share of the work that is done, and may end the search early."""
-    examples, columns = prepare(examples)
-    targets = describe_targets(examples.y, examples.weights)
-    mean = mean_model(targets, examples)
-    if max_centers != 0 and len(columns) and len(targets.varying):
-        standardised = replace(examples, y=targets.standardise(examples.y))
-        for plan in make_plans(columns, standardised, False, Tuning(), rng)[:1]:
-            if fit := _follow(plan, examples, targets, mean, max_centers, rng, proceed):
-                return fit
-    shift = means_without(examples.y - targets.mean, examples.weights, examples.groups)
-    left_out = leave_out(examples, shift, number_distinct(examples.X)[1], 0, rng)
-    return _calibrate(mean, [], left_out, targets, rng)
+# No squared error under this share of the target's variance is worth more bytes.
+NEGLIGIBLE_ERROR = 1e-8
+# Penalties, in units of the squared error. Without one, weights cancel and go wild off the data.
+_DISTILLED_PENALTY, _DIRECT_PENALTY = 0.03, 0.3
+_MOST_CENTERS = 256  # about ten kilobytes
+_LARGEST_GROWTH = 40.0  # of eta past the largest target, which keeps the exponential finite
 
 
-def _follow(
-    plan: Plan,
-    examples: Examples,
-    targets: Targets,
-    mean: Model,
-    max_centers: int | None,
-    rng: np.random.Generator,
-    proceed: Callable[[float], bool],
-) -> Fit | None:
-    """Return the plan's fit, unless the mean is as good."""
-    sample, taught = plan.sample, plan.dense_rows()
-    dense = fit_robustly(plan.columns, taught, plan.tuning)
-    if plan.imitates(dense):
-        estimate = estimate_error(dense, taught, plan.tuning, plan.crossed)
-        if not estimate.beats_mean:
+@dataclass(frozen=True)
+class Regression(Task):
+    targets: Targets
+    link: Link = field(default_factory=Link)
+    small_size = 8
+
+    @classmethod
+    def of(cls, table: Prepared) -> "Regression":
+        return cls(describe_targets(table.examples.y, table.examples.weights))
+
+    def teach(self, table: Prepared, rng: np.random.Generator) -> Tutor | None:
+        if not len(self.targets.varying):
             return None
-        material = surround(dense, taught, rng)
-        answers = dense.predict(material.points)
-        error, unit = estimate.error, np.minimum(estimate.typical_error, sample.repeat_error)
+        y, tuning = table.examples.y, Tuning(trend=True)
+        plans = make_plans(
+            table, self.targets.standardise(y), self.targets.amounts(y), False, tuning, rng
+        )
+        if not plans:
+            return None
+        plan, sample = plans[0], plans[0].sample
+        link, teacher = fit_linked(plan.columns, plan.taught_rows(), plan.tuning)
+        task, taught = replace(self, link=link), teacher.sample
+        if not plan.is_covered_by(teacher):
+            error = taught.mean_square(teacher.left_out) + taught.scatter
+            return Tutor(task, plan, teacher, teacher.predict, error, error)
+        estimate = estimate_error(teacher, plan.tuning, None if link.logged else plan.crossed)
+        answers, error = teacher.predict(taught.unit), estimate.error
         shift = estimate.left_out - taught.to_given(answers)
-        if sample.inputs_recur:
-            error = sample.repeat_error + sample.mean_square(
-                answers[: len(sample)] - sample.targets
-            )
-            shift = 0 * shift
-        goal, shift = fit_values(material, answers, error_unit(unit), error), targets.rescale(shift)
-        shift[np.isnan(shift).any(axis=1)] = np.nan
-    else:
-        dense = dense.revived()
-        material = hold_out(dense, sample, rng)
-        unit = dense.sample.mean_square(dense.left_out) + sample.scatter
-        goal = fit_values(material, sample.targets, error_unit(unit), sample.scatter)
-        shift = held_out_shift(sample.members, material.checked, len(targets.mean))
+        if sample.inputs_recur:  # new rows will repeat these, so none is ever left out
+            gaps = answers - teacher.offset - taught.targets
+            error, shift = taught.repeat_error + taught.mean_square(gaps), 0 * shift
+        typical = np.minimum(estimate.typical_error, taught.repeat_error)
+        useful = shift if estimate.beats_mean else None
+        return Tutor(task, plan, teacher, teacher.predict, error, typical, useful)
 
-    chosen, rungs = shrink(goal, max_centers or DEFAULT_MOST_CENTERS, proceed)
-    if not chosen.size:
-        return None
-    model = regression_model(mean, chosen, goal, dense, targets, ENOUGH_ROWS)
-    others = [
-        regression_model(mean, rung, goal, dense, targets, PATH_ROWS)
-        for rung in rungs
-        if rung is not chosen
-    ]
-    fit = _calibrate(
-        model, others, leave_out(examples, shift, sample.members, chosen.size, rng), targets, rng
-    )
-    if material.imitates:
-        return fit
-    final = regression_model(mean, refit(goal, chosen), goal, dense, targets, ENOUGH_ROWS)
-    return fit.with_model(replace(final, intervals=fit.model.intervals))
+    def typos(self, examples: Examples, tutor: Tutor, doubted: Indices) -> Indices:
+        # Far enough out to be judged, and near enough for squares to stay finite.
+        reach, logged = 1e12 * self.targets.spread, list(self.link.logged)
+        y = examples.y.clip(self.targets.low - reach, self.targets.high + reach)
+        targets, amounts = self.coded(y), self.targets.amounts(y)[:, logged]
+        positive = self.targets.low[self.targets.varying[logged]] > 0
+        targets[:, logged] = np.log(np.maximum(amounts + ~positive, 1e-300))
 
+        def residuals(eta: Floats) -> Floats:
+            errors, mean = targets - eta, np.exp(eta[:, logged].clip(-30, 30))
+            pearson = (amounts - mean) / mean ** (self.link.power / 2)
+            errors[:, logged] = np.where(positive, errors[:, logged], pearson)
+            return errors
 
-def _calibrate(
-    chosen: Model,
-    others: list[Model],
-    left_out: LeftOut,
-    targets: Targets,
-    rng: np.random.Generator,
-) -> Fit:
-    models, noise = with_intervals(chosen, others, left_out, targets.spread, rng)
-    path = sorted(models, key=lambda model: model.n_centers)
-    return Fit(models[0], path, left_out.examples.y, left_out.predictions(chosen), noise)
+        unit = tutor.plan.columns.to_unit(examples.X)
+        return find_typos(tutor.teacher, unit, targets, examples.weights, residuals, doubted)
+
+    def loss(self, error: Floats, distilled: bool) -> Loss:
+        unit = np.maximum(error, NEGLIGIBLE_ERROR)
+        penalty = (_DISTILLED_PENALTY if distilled else _DIRECT_PENALTY) * float(unit.min())
+        if distilled or not self.link.logged:
+            return SquaredLoss(unit, penalty)
+        return TweedieLoss(unit, penalty, self._logged.astype(np.float64), self.link.power)
+
+    def observed(self, sample: Sample) -> Floats:
+        return np.where(self._logged, sample.amounts, sample.targets)
+
+    def coded(self, y: Floats) -> Floats:
+        return np.where(self._logged, self.targets.amounts(y), self.targets.standardise(y))
+
+    def confidence(self, answers: Floats) -> Floats:
+        return self.link.weights(answers)
+
+    def most_centers(self, n_rows: int) -> int:
+        return _MOST_CENTERS
+
+    def constant(self, table: Prepared) -> Model:
+        examples, targets = table.examples, self.targets
+        count = max(2.0, examples.weights.sum() ** 2 / (examples.weights @ examples.weights))
+        error = targets.spread * np.sqrt((count + 1) / (count - 1))
+        if examples.groups is not None:
+            y = targets.standardise(examples.y)
+            error = targets.rescale(np.sqrt(error_of_mean(y, examples.weights, examples.groups)))
+        rows, width = examples.X.shape
+        model = Model(Formula(targets.mean), rows, width, importances=np.zeros(width))
+        return replace(model, estimated_rmse=error)
+
+    def outputs(self, weights: Floats) -> tuple[Formula, Floats]:
+        targets, weights = self.targets, self.left_out_shift(weights)
+        logged = targets.varying[self._logged]
+        intercept = targets.mean.copy()
+        intercept[logged] = np.log(intercept[logged])
+        bounds = np.array([np.where(targets.low >= 0, 0, -np.inf), np.full(len(intercept), np.inf)])
+        bounds[0, logged] = -np.inf
+        bounds[1, logged] = np.minimum(np.log(targets.high[logged]) + _LARGEST_GROWTH, 700)
+        formula = Formula(
+            intercept + weights[-1],
+            bounds=bounds if np.isfinite(bounds).any() else None,
+            logarithmic=tuple(logged.tolist()),
+        )
+        return formula, weights[:-1]
+
+    def left_out_shift(self, shift: Floats) -> Floats:
+        rescaled = self.targets.rescale(shift)
+        rescaled[..., self.targets.varying[self._logged]] = shift[..., self._logged]
+        return rescaled
+
+    def rated(self, model: Model, deviance: Floats, left_out: LeftOut, optimism: float) -> Model:
+        examples, spread = left_out.examples, self.targets.spread
+        errors = (examples.y - left_out.predictions(model)) / np.where(spread > 0, spread, np.inf)
+        # The rows themselves show what merging near-copies has hidden, and a link's errors in y.
+        seen = np.average(errors**2, axis=0, weights=examples.weights)[self.targets.varying]
+        squares = np.where(self._logged, optimism * seen, np.maximum(deviance, seen))
+        return replace(model, estimated_rmse=self.targets.rescale(np.sqrt(squares)))
+
+    @property
+    def _logged(self) -> Floats:
+        return np.isin(np.arange(len(self.targets.varying)), self.link.logged)

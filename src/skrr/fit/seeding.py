@@ -18,28 +18,17 @@ def pairwise_distances(points: Floats) -> Floats:
     return distances
 
 
-def spread_out(distances: Floats, pull: Floats, count: int, rng: np.random.Generator) -> Indices:
-    """Draw up to `count` different points by k-means++, each favoured in proportion to `pull`."""
-    nearest = np.full(len(pull), distances.max() + 1.0)
+def spread_out(distances: Floats, weights: Floats, count: int, rng: np.random.Generator) -> Indices:
+    """Draw up to `count` different points by k-means++, each favoured in proportion to `weights`."""
+    nearest = np.full(len(weights), distances.max() + 1.0)
     chosen: list[int] = []
     for draw in rng.random(count):
-        odds = np.cumsum(pull * nearest)
+        odds = np.cumsum(weights * nearest)
         if odds[-1] == 0:
             break
         chosen.append(int(odds.searchsorted(draw * odds[-1], side="right")))
         np.minimum(nearest, distances[chosen[-1]], out=nearest)
     return np.array(chosen, dtype=np.intp)
-
-
-def near_points(
-    points: Floats, distances: Floats, count: int, rng: np.random.Generator
-) -> tuple[Floats, Indices]:
-    """Make plausible new inputs: each lies about a point and one of its nearest neighbours.
-
-    Return them with the index of the point that each came from.
-    """
-    origins, partners = neighbour_pairs(distances, count, rng)
-    return blend(points[origins], points[partners], rng), origins
 
 
 def neighbour_pairs(

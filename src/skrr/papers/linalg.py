@@ -8,6 +8,8 @@ from skrr.runtime.arrays import Floats
 
 def cholesky(matrix: Floats, overwrite: bool = False) -> Floats:
     """Return the lower factor of a symmetric positive definite matrix."""
+    if not len(matrix):
+        return matrix
     # The transpose is the same matrix in the order that LAPACK takes without a copy.
     factor, failed = get_lapack_funcs("potrf", (matrix,))(matrix.T, lower=1, overwrite_a=overwrite)
     if failed:

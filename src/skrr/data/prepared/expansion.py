@@ -1,9 +1,11 @@
 """Turn categories and missing values into finite columns, and write that into a model's encoding.
 
 A missing number becomes its column's median, beside a flag. Common categories get an indicator
-each. Where they are too many for that, a column holds each one's effect on the target.
+each. Where they are too many for that, a column holds each one's effect on the target. A logger's
+code is held at the edge of the ordinary values, beside a flag.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -11,6 +13,7 @@ import numpy as np
 
 from skrr.data.prepared.examples import Examples
 from skrr.data.prepared.levels import Unexplained, effects_of_levels, left_for_levels
+from skrr.data.prepared.outliers import FarValues
 from skrr.runtime.arrays import Array, Floats, Indices
 from skrr.runtime.encoding import Encoding
 from skrr.runtime.formula import Formula
@@ -30,6 +33,7 @@ class _Made:
     table: Floats | None = None  # its value for each category, then for any other
     met_missing: bool = True
     met_unlisted: bool = True
+    limits: tuple[float, float] = (-np.inf, np.inf)
 
 
 _Filled = tuple[_Made, Floats]  # a column, and its values in the training rows
@@ -44,6 +48,15 @@ class Expansion:
     def source(self) -> Indices:
         return np.array([column.source for column in self.made], dtype=np.intp)
 
+    @property
+    def n_numbers(self) -> Indices:
+        """At most how many numbers a model stores to encode each finite column."""
+        return np.array([7 if own.table is None else len(own.table) + 3 for own in self.made])
+
+    @property
+    def is_tabled(self) -> Array:
+        return np.array([own.table is not None for own in self.made], dtype=bool)
+
     def restore(self, model: Model) -> Model:
         """Turn a model of the finite columns into one of the user's."""
         importances, intervals = model.importances, model.intervals
@@ -57,22 +70,26 @@ class Expansion:
                 intervals,
                 space=self._compose(intervals.space, rim + np.sqrt(np.expm1(shares**0.5))),
                 column_features=self._compose(intervals.column_features),
-                sparseness=intervals.sparseness and self._restored(intervals.sparseness),
+                sparseness=intervals.sparseness and self.restore_formula(intervals.sparseness),
             )
         return replace(
             model,
-            formula=self._restored(model.formula),
+            formula=self.restore_formula(model.formula),
             importances=importances,
             intervals=intervals,
             n_columns=self.n_columns,
         )
 
-    def _restored(self, formula: Formula) -> Formula:
+    def restore_formula(self, formula: Formula) -> Formula:
         return replace(formula, encoding=self._compose(formula.encoding))
 
     def _compose(self, encoding: Encoding, strange: Floats | None = None) -> Encoding:
         """`strange` gives the coordinates of values that training never met."""
         made = [self.made[index] for index in encoding.source]
+        low, high = np.reshape([column.limits for column in made], (-1, 2)).T
+        encoding = replace(
+            encoding, low=encoding.low.clip(low), high=encoding.high.clip(None, high)
+        )
         missing = encoding.encode(np.array([[column.missing for column in made]]))[0]
         tables: list[Floats | None] = []
         for index, column in enumerate(made):
@@ -98,20 +115,35 @@ class Expansion:
 
 
 def expand(
-    examples: Examples, schema: Schema, supervised: bool, classes: bool
+    examples: Examples,
+    schema: Schema,
+    supervised: bool,
+    classes: bool,
+    far: Sequence[FarValues] = (),
 ) -> tuple[Expansion, Examples]:
     """Return finite columns. They depend on the target only if `supervised`."""
     X, gaps = examples.X, np.isnan(examples.X)
     has_gaps = gaps.any(axis=0)
     medians = _medians(X, has_gaps)
     plain = [_Made(at, median, met_missing=False) for at, median in enumerate(medians.tolist())]
-    if not has_gaps.any() and not schema.categories:
+    if not (has_gaps.any() or schema.categories or far):
         return Expansion(plain, X.shape[1]), examples
 
     by_source: dict[int, list[_Filled]] = {at: [(own, X[:, at])] for at, own in enumerate(plain)}
     for at in np.flatnonzero(has_gaps).tolist():
         filled = _Made(at, medians[at]), np.where(gaps[:, at], medians[at], X[:, at])
         by_source[at] = [filled, (_Made(at, 1.0, np.zeros(1)), gaps[:, at])]
+    for own in far:
+        (made, values), *others = by_source[own.column]
+        low, high = made.limits
+        held = (own.edge, high) if own.nearest < own.edge else (low, own.edge)
+        flag = (min(own.edge, own.nearest), max(own.edge, own.nearest))
+        raw = np.where(gaps[:, own.column], medians[own.column], X[:, own.column])
+        by_source[own.column] = [
+            (replace(made, limits=held), values.clip(*held)),
+            *others,
+            (replace(made, limits=flag), raw.clip(*flag)),
+        ]
     unexplained = None
     if supervised and schema.categories:
         numeric = [own for at, own in by_source.items() if at not in schema.categories]
@@ -124,7 +156,7 @@ def expand(
     columns = list(chain(*by_source.values()))
     finite = np.array([values for _, values in columns], dtype=X.dtype).T
     expansion = Expansion([made for made, _ in columns], X.shape[1])
-    return expansion, replace(examples, X=finite, n_sources=X.shape[1])
+    return expansion, replace(examples, X=finite)
 
 
 def _medians(X: Floats, has_gaps: Array) -> Floats:

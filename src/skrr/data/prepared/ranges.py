@@ -1,4 +1,4 @@
-"""Each column's useful range, and the one-parameter family of curves that may warp it.
+"""Each column's range, and the one-parameter family of curves that may warp it.
 
 A column is first mapped to z in [0, 1]. Its warp t then gives log(1 + (e^t - 1) z) / t, which
 is z itself at t = 0, a logarithm for large t, and the mirror image of one for negative t.
@@ -13,12 +13,9 @@ from numpy.typing import NDArray
 from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.encoding import Encoding
 
-LARGEST_WARP = 14.0
+# A logarithm over twelve decades. Its mirror image gets six, as z has fewer digits near 1.
+WARP_LIMITS = (-14.0, 28.0)
 _LEAST_WARP = 1e-6
-# A value is wild when it lies this many times the span of the middle 96% beyond that middle.
-_FENCE = 5.0
-# How far past the training range, as a share of it, a model follows a column or a target.
-MARGIN = 0.25
 _LANDMARKS = 33
 _LAST_BITS = 32 * float(np.finfo(np.float64).eps)
 
@@ -42,41 +39,54 @@ class Columns:
         """Map the table's varying columns to [0, 1]."""
         return self._unit(X[:, self.source])
 
-    def warp(self, unit: Floats, warps: Floats) -> Floats:
-        """Bend unit columns, then centre and standardise them."""
-        curved = _curve(np.concatenate([self._marks, unit]), warps)
+    def standardise(self, unit: Floats, warps: Floats) -> Floats:
+        """Warp unit columns, then centre them and give them a spread of 1."""
+        curved = warp(np.concatenate([self._marks, unit]), warps)
         marks, points = curved[:_LANDMARKS], curved[_LANDMARKS:]
         points -= marks[_LANDMARKS // 2]
-        points /= _spread(marks)
+        # Without `std`'s overhead, which shows in tuning.
+        centred = marks - marks.sum(axis=0) / _LANDMARKS
+        points /= np.sqrt((centred * centred).sum(axis=0) / _LANDMARKS)
         return points
+
+    @property
+    def levels(self) -> Indices:
+        """How many different values each column has, up to the number of landmarks."""
+        return 1 + np.count_nonzero(np.diff(self.landmarks, axis=0), axis=0)
 
     def balancing_warps(self) -> Floats:
         """Return the warps that would bring each column's median to the middle of its range."""
         marks = self._marks
         has_middle = ((marks > 0) & (marks < 1)).any(axis=0)
-        median = np.clip(
-            marks[_LANDMARKS // 2 - 1 : _LANDMARKS // 2 + 2].mean(axis=0), 1e-9, 1 - 1e-9
-        )
-        warps = np.clip(2 * np.log((1 - median) / median), -LARGEST_WARP, LARGEST_WARP)
-        return np.where(has_middle, warps, 0.0)
+        median = marks[_LANDMARKS // 2 - 1 : _LANDMARKS // 2 + 2].mean(axis=0).clip(1e-9, 1 - 1e-9)
+        return np.where(has_middle, np.clip(2 * np.log((1 - median) / median), *WARP_LIMITS), 0.0)
 
-    def encoding(self, warps: Floats, scales: Floats) -> Encoding:
-        """Return `scales * warp(to_unit(X), warps)` as an encoding in the table's own units."""
-        span, marks = self.high - self.low, self._marks
-        scales = scales / _spread(_curve(marks, warps))
-        straight = np.abs(warps) < _LEAST_WARP
-        rate = np.where(straight, 0.0, np.expm1(warps))
-        # On the steep side, the margin stops well short of the logarithm's pole.
-        below = 1 / np.maximum(1 / MARGIN, 3 * np.expm1(warps))
-        above = 1 / np.maximum(1 / MARGIN, 3 * np.expm1(-warps))
-        return Encoding.of_numbers(
-            source=self.source,
-            low=self.low - below * span,
-            high=self.high + above * span,
-            origin=self.landmarks[_LANDMARKS // 2],
-            warp=rate / (1 + rate * marks[_LANDMARKS // 2]) / span,
-            scale=scales / np.where(straight, span, warps),
-        )
+    def logarithms(self, least_ratio: float) -> Floats:
+        """Return the warps that are logarithms, for positive columns that span such a ratio."""
+        wide = (self.low > 0) & (self.high / least_ratio > self.low)
+        logs = np.log(np.where(wide, self.high, 1)) - np.log(np.where(wide, self.low, 1))
+        return np.minimum(snap(logs), WARP_LIMITS[1])
+
+    def encoding(self, warps: Floats, zero: Floats, gain: Floats, ends: Floats) -> Encoding:
+        """Return gain * (clip(warp(z), ends) - zero) as an encoding in the table's own units."""
+        span, straight = self.high - self.low, np.abs(warps) < _LEAST_WARP
+        t = np.where(straight, 1.0, warps)
+
+        def in_table(warped: Floats) -> Floats:
+            # The limit keeps far ends finite, and short of the logarithm's pole.
+            exponent = t * zero + np.clip(t * (warped - zero), -30, 30)
+            shares = np.where(straight, warped, np.expm1(exponent) / np.expm1(t))
+            with np.errstate(over="ignore"):
+                return np.clip(self.low + span * shares, -1e305, 1e305)
+
+        rate = np.where(straight, 0.0, np.expm1(t) * np.exp(-t * zero) / span)
+        scale = gain / np.where(straight, span, t)
+        low, high, origin = in_table(ends[0]), in_table(ends[1]), in_table(zero)
+        # Beside a large offset, rounding could still carry an end past the pole.
+        pole = (1e-13 - 1) / np.where(straight, 1, rate)
+        low = np.where(rate > 0, np.maximum(low, np.nextafter(origin + pole, np.inf)), low)
+        high = np.where(rate < 0, np.minimum(high, np.nextafter(origin + pole, -np.inf)), high)
+        return Encoding.of_numbers(self.source, low, high, origin, scale, rate)
 
     @cached_property
     def _marks(self) -> Floats:
@@ -86,13 +96,19 @@ class Columns:
         return snap((np.clip(values, self.low, self.high) - self.low) / (self.high - self.low))
 
 
+def warp(unit: Floats, warps: Floats) -> Floats:
+    warps = np.where(np.abs(warps) < _LEAST_WARP, 1e-20, warps)
+    return np.log1p(np.expm1(warps) * unit) / warps
+
+
 def snap(values: Floats) -> Floats:
-    """Round values of order 1 to about nine digits.
+    """Round values to about eight significant digits, and those that are all rounding error to 0.
 
     A change of units or offset disturbs only the last bits, which an iterative fit would
     amplify. After rounding, it sees the very same numbers and gives the very same model.
     """
-    return np.rint(values * 2.0**30) / 2.0**30
+    fractions, exponents = np.frexp(values)
+    return np.ldexp(np.rint(fractions * 2.0**26), exponents - 26) * (exponents > -44)
 
 
 def varies(values: Floats) -> NDArray[np.bool_]:
@@ -103,51 +119,12 @@ def varies(values: Floats) -> NDArray[np.bool_]:
 
 
 def find_columns(X: Floats) -> Columns:
-    """Find the varying columns and their ranges, which end at the fences."""
     source = np.flatnonzero(varies(X))
     landmarks = np.empty((_LANDMARKS, len(source)))
     low, high = np.empty((2, len(source)))
     shares = (np.arange(_LANDMARKS) + 0.5) / _LANDMARKS
     for index, position in enumerate(source):
-        column = X[:, position].astype(np.float64)
-        distinct = np.unique(column)
-        floor, ceiling = _fences(column, distinct)
-        if floor > distinct[0] or ceiling < distinct[-1]:
-            distinct = np.unique(np.clip(distinct, floor, ceiling))
+        distinct = np.unique(X[:, position])
         low[index], high[index] = distinct[0], distinct[-1]
         landmarks[:, index] = distinct[(shares * len(distinct)).astype(int)]
     return Columns(source, low, high, landmarks)
-
-
-def lone_wild_rows(X: Floats, columns: Columns) -> Indices:
-    """Return the rows that hold one of at most two wild values in some column.
-
-    Such a value is most likely a slip, and could teach nothing if it were not. Wild values that
-    come in numbers stay, at the fence, where the model can learn what they mean.
-    """
-    values = X[:, columns.source]
-    wild = (values < columns.low) | (values > columns.high)
-    rows = np.flatnonzero(wild[:, wild.sum(axis=0) <= 2].any(axis=1))
-    return rows if len(rows) <= max(1, len(X) // 50) else rows[:0]
-
-
-def _fences(column: Floats, distinct: Floats) -> tuple[float, float]:
-    # Distinct values are used where there are enough, so that a code such as -9999 counts once.
-    ordered = distinct if len(distinct) >= 10 else np.sort(column)
-    if len(ordered) >= 10:
-        for trimmed in (max(1, len(ordered) // 50), 1):
-            low, high = ordered[trimmed], ordered[-1 - trimmed]
-            if high - low > _LAST_BITS * max(abs(low), abs(high)):
-                return low - _FENCE * (high - low), high + _FENCE * (high - low)
-    return -np.inf, np.inf
-
-
-def _spread(marks: Floats) -> Floats:
-    """Return each column's standard deviation, without `std`'s overhead, which shows in tuning."""
-    centred = marks - marks.sum(axis=0) / len(marks)
-    return np.sqrt((centred * centred).sum(axis=0) / len(marks))
-
-
-def _curve(unit: Floats, warps: Floats) -> Floats:
-    warps = np.where(np.abs(warps) < _LEAST_WARP, 1e-20, warps)
-    return np.log1p(np.expm1(warps) * unit) / warps

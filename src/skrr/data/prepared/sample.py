@@ -1,6 +1,7 @@
-"""The training rows as the solvers want them: repeats merged, weights relative, shuffled."""
+"""The training rows as the fit wants them: repeats merged, weights relative, shuffled."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -18,12 +19,11 @@ class Sample:
     """One row for each distinct input, in random order."""
 
     unit: Floats
-    targets: Floats
+    targets: Floats  # standardised
+    amounts: Floats  # the same as multiples of their mean, for a log link
     weights: Floats  # their mean is 1
-    scatter: Floats  # for each target, the mean squared error that merging has hidden
-    replicates: int  # how many observations of the noise the scatter is worth
-    replicate_noise: Floats  # the variance that they show, for a row of weight 1
-    repeat_error: Floats  # the error to expect at a known input; infinite if few were repeated
+    squares: Floats  # for each row and target, the weighted squared error that merging has hidden
+    repeats: Indices  # how many observations of the noise those are worth
     inputs_recur: bool
     groups: Indices | None  # rows with the same number are not independent
     members: Indices  # for each row that was given, the row that it became, or -1
@@ -31,89 +31,105 @@ class Sample:
     def __len__(self) -> int:
         return len(self.weights)
 
+    @property
+    def scatter(self) -> Floats:
+        """For each target, the mean squared error that merging has hidden."""
+        return self.squares.sum(axis=0) / self.weights.sum()
+
+    @cached_property
+    def replicates(self) -> int:
+        return min(int(self.repeats.sum()), _MOST_REPLICATES)
+
+    @cached_property
+    def replicate_noise(self) -> Floats:
+        """The variance that the replicates show, for a row of weight 1."""
+        return self.squares.sum(axis=0) / max(self.repeats.sum(), 1)
+
+    @property
+    def repeat_error(self) -> Floats:
+        """The error to expect at a known input; infinite if few were repeated."""
+        count = self.repeats.sum()
+        if count < len(self) or self.groups is not None:
+            return np.full_like(self.scatter, np.inf)
+        return self.scatter * (count + 2 * len(self)) / count
+
     def take(self, rows: slice | Indices) -> "Sample":
+        names = ("unit", "targets", "amounts", "weights", "squares", "repeats")
+        places = np.full(len(self) + 1, -1)
+        places[:-1][rows] = np.arange(len(self.weights[rows]))
         return replace(
             self,
-            unit=self.unit[rows],
-            targets=self.targets[rows],
-            weights=self.weights[rows],
+            **{name: getattr(self, name)[rows] for name in names},
             groups=None if self.groups is None else self.groups[rows],
-            members=self._places(rows)[self.members],
+            members=places[self.members],
         )
 
     def to_given(self, values: Floats) -> Floats:
-        """IntervalModel values for these rows over the rows that were given; NaN where there is none."""
+        """Spread values for these rows over the rows that were given; NaN where there is none."""
         return np.where(self.members[:, None] < 0, np.nan, values[self.members])
-
-    def _places(self, rows: slice | Indices) -> Indices:
-        places = np.full(len(self) + 1, -1)
-        places[:-1][rows] = np.arange(len(self.weights[rows]))
-        return places
 
     def only_columns(self, kept: Indices) -> "Sample":
         return replace(self, unit=self.unit[:, kept])
 
     def only_targets(self, kept: Indices) -> "Sample":
-        return replace(
-            self,
-            targets=self.targets[:, kept],
-            scatter=self.scatter[kept],
-            replicate_noise=self.replicate_noise[kept],
-            repeat_error=self.repeat_error[kept],
-        )
+        names = ("targets", "amounts", "squares")
+        return replace(self, **{name: getattr(self, name)[:, kept] for name in names})
+
+    def centred(self) -> tuple["Sample", Floats]:
+        """Return the sample less its targets' means, and those."""
+        offset = np.average(self.targets, axis=0, weights=self.weights)
+        return replace(self, targets=self.targets - offset), offset
 
     def mean_square(self, errors: Floats) -> Floats:
         """Return the weighted mean square of each column of errors."""
         return self.weights @ errors**2 / self.weights.sum()
 
+    @classmethod
+    def of(
+        cls,
+        unit: Floats,
+        targets: Floats,
+        amounts: Floats,
+        weights: Floats,
+        groups: Indices | None = None,
+    ) -> "Sample":
+        """Return rows as they are."""
+        rows = np.arange(len(unit))
+        return cls(unit, targets, amounts, weights, 0 * targets, 0 * rows, False, groups, rows)
 
-def merge_repeats(
-    unit: Floats,
-    targets: Floats,
-    weights: Floats,
-    rng: np.random.Generator,
-    groups: Indices | None = None,
-) -> Sample:
-    """Merge rows with equal inputs into one with their mean target and their total weight.
+    def merged(self, rng: np.random.Generator, copies: Indices | None = None) -> "Sample":
+        """Merge rows with equal inputs, or of one cluster of `copies`, into their weighted mean.
 
-    Without that, a row left out would be predicted from its own copy. Rows are sorted before
-    they are shuffled, so the order in which they came has no effect. Rows of different groups
-    are never merged.
-    """
-    first, merged = number_distinct(unit if groups is None else np.column_stack([groups, unit]))
-    distinct = unit[first]
-    weights = weights * (len(distinct) / weights.sum())
-    totals = np.bincount(merged, weights)
-    means = group_means(merged, targets, weights)
-    squares = weights @ (targets - means[merged]) ** 2
+        Without that, a row left out would be predicted from its own copy. Rows are sorted before
+        they are shuffled, so the order in which they came has no effect. Rows of different groups
+        are never merged.
+        """
+        unit, groups = self.unit, self.groups
+        if copies is not None:
+            unit = snap(group_means(copies, unit, self.weights))[copies]
+        first, merged = number_distinct(unit if groups is None else np.column_stack([groups, unit]))
+        weights = self.weights * (len(first) / self.weights.sum())
+        totals, means = np.bincount(merged, weights), group_means(merged, self.targets, weights)
+        squares = group_means(merged, (self.targets - means[merged]) ** 2, weights)
 
-    inputs_recur = groups is None and are_settings(distinct, len(unit))
-    # Off a grid, equal inputs mark a copied row; on one, a copy of the target too proves nothing.
-    if inputs_recur:
-        observations = len(unit)
-    elif len(distinct) < len(unit) and lie_on_grid(distinct):
-        observations = len(number_distinct(np.column_stack([merged, targets]))[0])
-    else:
-        observations = len(distinct)
-    replicates = observations - len(distinct)
+        recur = groups is None and copies is None and are_settings(unit[first], len(unit))
+        # Off a grid, equal inputs mark a copied row; on one, a copy of the target proves nothing.
+        observed = merged if recur else np.arange(len(first))
+        if not recur and len(first) < len(unit) and lie_on_grid(unit[first]):
+            observed = merged[number_distinct(np.column_stack([merged, self.targets]))[0]]
 
-    scatter = snap(squares / len(distinct))
-    repeat_error = np.full_like(scatter, np.inf)
-    if replicates >= len(distinct) and groups is None:
-        repeat_error = scatter * (observations + len(distinct)) / replicates
-
-    order = rng.permutation(len(distinct))
-    if groups is not None:
-        order = order[shuffle_in_batches(groups[first][order], rng)]
-    return Sample(
-        unit=distinct[order],
-        targets=snap(means[order]),
-        weights=np.maximum(snap(totals[order]), 1e-12),
-        scatter=scatter,
-        replicates=min(replicates, _MOST_REPLICATES),
-        replicate_noise=snap(squares / max(replicates, 1)),
-        repeat_error=repeat_error,
-        inputs_recur=inputs_recur,
-        groups=None if groups is None else groups[first][order],
-        members=np.argsort(order)[merged],
-    )
+        order = rng.permutation(len(first))
+        if groups is not None:
+            order = order[shuffle_in_batches(groups[first][order], rng)]
+        amounts = group_means(merged, self.amounts, weights)
+        return Sample(
+            unit=unit[first],
+            targets=snap(means),
+            amounts=np.where(amounts > 1e-12, snap(amounts), amounts),
+            weights=np.maximum(snap(totals), 1e-12),
+            squares=snap(squares * totals[:, None]),
+            repeats=np.bincount(observed) - 1,
+            inputs_recur=recur,
+            groups=None if groups is None else groups[first],
+            members=merged,
+        ).take(order)

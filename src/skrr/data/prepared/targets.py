@@ -1,10 +1,10 @@
-"""The targets' location, spread and range, and the way to and from standard units."""
+"""The targets' location and spread, and the way to and from standard units."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from skrr.data.prepared.ranges import MARGIN, snap, varies
+from skrr.data.prepared.ranges import snap, varies
 from skrr.runtime.arrays import Floats, Indices
 
 
@@ -12,13 +12,19 @@ from skrr.runtime.arrays import Floats, Indices
 class Targets:
     mean: Floats
     spread: Floats  # 0 for a constant target
-    low: Floats  # no prediction goes beyond these two
+    low: Floats
     high: Floats
     varying: Indices
 
     def standardise(self, y: Floats) -> Floats:
         """Return the targets that vary, in standard units."""
         return snap((y - self.mean)[:, self.varying] / self.spread[self.varying])
+
+    def amounts(self, y: Floats) -> Floats:
+        """Return the targets that vary as multiples of their mean; 1 for any that is signed."""
+        y, mean, positive = y[:, self.varying], self.mean[self.varying], self.low[self.varying] >= 0
+        multiples = np.where(positive, y, 1.0) / np.where(positive, mean, 1)
+        return np.where(multiples > 1e-12, snap(multiples), multiples)
 
     def rescale(self, values: Floats) -> Floats:
         """Turn differences in the varying targets' standard units into all targets' own."""
@@ -35,10 +41,4 @@ def describe_targets(y: Floats, weights: Floats) -> Targets:
     shares = (y - low) / np.where(span > 0, span, 1)
     mean = np.average(shares, axis=0, weights=weights)
     spread = np.sqrt(np.average((shares - mean) ** 2, axis=0, weights=weights))
-    return Targets(
-        mean=low + span * mean,
-        spread=span * spread * varying,
-        low=low - MARGIN * span,
-        high=high + MARGIN * span,
-        varying=np.flatnonzero(varying),
-    )
+    return Targets(low + span * mean, span * spread * varying, low, high, np.flatnonzero(varying))

@@ -14,6 +14,7 @@ from skrr.runtime.arrays import Array, Floats
 
 Block: TypeAlias = tuple[Array, ...]
 BlockFunction: TypeAlias = Callable[..., Block]
+Combine: TypeAlias = Callable[[Iterable[Block]], tuple[Floats, ...]]
 
 
 class Rows(Protocol):
@@ -21,8 +22,8 @@ class Rows(Protocol):
 
     def __len__(self) -> int: ...
 
-    def sum(self, function: BlockFunction) -> tuple[Floats, ...]:
-        """Add up each of the function's results over all blocks."""
+    def sum(self, function: BlockFunction, combine: Combine = ...) -> tuple[Floats, ...]:
+        """Add up each of the function's results over all blocks, or else `combine` them."""
 
     def map(self, function: BlockFunction) -> Self:
         """Return the rows with each block replaced by the function's result."""
@@ -37,18 +38,25 @@ def add_up(results: Iterable[Block]) -> tuple[Floats, ...]:
     return totals
 
 
+def join_up(results: Iterable[Block]) -> tuple[Floats, ...]:
+    """Concatenate small results in the order given."""
+    by_place = zip(*filter(len, results), strict=True)
+    return tuple(np.concatenate(list(map(_to_host, parts))) for parts in by_place)
+
+
 def namespace(array: Array) -> Array:
     """Return the array API functions for this array."""
     # NumPy follows the standard by itself, and the look-up would show in the time of small fits.
     return np if isinstance(array, np.ndarray) else array_namespace(array)
 
 
-def beside(values: Floats, array: Array) -> Array:
+def beside(values: Floats, array: Array, dtype: Array = None) -> Array:
     """Return small NumPy values with the library, device and precision of a block's array."""
+    dtype = array.dtype if dtype is None else dtype
     if isinstance(array, np.ndarray):
-        return np.asarray(values, dtype=array.dtype)
+        return np.asarray(values, dtype=dtype)
     # PyTorch takes neither a read-only array nor one that runs backward.
-    return namespace(array).asarray(np.array(values), dtype=array.dtype, device=device(array))
+    return namespace(array).asarray(np.array(values), dtype=dtype, device=device(array))
 
 
 def _to_host(array: Array) -> Floats:

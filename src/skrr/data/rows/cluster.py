@@ -7,7 +7,7 @@ from uuid import uuid4
 
 import dask
 
-from skrr.data.rows.blocks import Block, BlockFunction, add_up
+from skrr.data.rows.blocks import Block, BlockFunction, Combine, add_up
 from skrr.data.rows.engine import computing
 from skrr.data.rows.streamed import StreamedRows
 from skrr.runtime.arrays import Floats
@@ -27,18 +27,18 @@ class ClusterRows:
     def __len__(self) -> int:
         return self.count
 
-    def sum(self, function: BlockFunction) -> tuple[Floats, ...]:
+    def sum(self, function: BlockFunction, combine: Combine = add_up) -> tuple[Floats, ...]:
         read, prepare, pending, device = self.read, self.prepare, self.pending, self.device
 
         def of_part(part: Any) -> tuple[Floats, ...]:
             with computing(device):
-                return StreamedRows(lambda: read(part), prepare, 0, pending).sum(function)
+                return StreamedRows(lambda: read(part), prepare, 0, pending).sum(function, combine)
 
         sums = each_part(of_part, self.parts)
         # Adding up in a fixed tree keeps the result the same whichever workers do it.
         while len(sums) > 1:
             starts = range(0, len(sums), _FAN_IN)
-            sums = [dask.delayed(add_up)(sums[start : start + _FAN_IN]) for start in starts]
+            sums = [dask.delayed(combine)(sums[start : start + _FAN_IN]) for start in starts]
         return tuple(sums[0].compute())
 
     def map(self, function: BlockFunction) -> "ClusterRows":

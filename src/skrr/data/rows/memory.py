@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from skrr.data.rows.blocks import Block, BlockFunction, add_up, namespace
+from skrr.data.rows.blocks import Block, BlockFunction, Combine, add_up, namespace
 from skrr.data.rows.engine import current_engine
 from skrr.runtime.arrays import Floats
 
@@ -31,8 +31,8 @@ class MemoryRows:
     def __len__(self) -> int:
         return sum(int(block[0].shape[0]) for block in self.blocks)
 
-    def sum(self, function: BlockFunction) -> tuple[Floats, ...]:
-        return add_up(self._each(lambda block: function(*self._applied(block))))
+    def sum(self, function: BlockFunction, combine: Combine = add_up) -> tuple[Floats, ...]:
+        return combine(self._each(lambda block: function(*self._applied(block))))
 
     def map(self, function: BlockFunction) -> "MemoryRows":
         mapped = MemoryRows(self.blocks, (*self.pending, function))

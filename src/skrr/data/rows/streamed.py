@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from skrr.data.rows.blocks import Block, BlockFunction, add_up
+from skrr.data.rows.blocks import Block, BlockFunction, Combine, add_up
 from skrr.data.rows.engine import current_engine
 from skrr.data.rows.memory import MemoryRows
 from skrr.runtime.arrays import Floats
@@ -24,17 +24,17 @@ class StreamedRows:
     def __len__(self) -> int:
         return self.count
 
-    def sum(self, function: BlockFunction) -> tuple[Floats, ...]:
+    def sum(self, function: BlockFunction, combine: Combine = add_up) -> tuple[Floats, ...]:
         def of_rows(rows: MemoryRows) -> tuple[Floats, ...]:
-            return MemoryRows(rows.blocks, self.pending).sum(function)
+            return MemoryRows(rows.blocks, self.pending).sum(function, combine)
 
         def of_batch(batch: Any) -> tuple[Floats, ...]:
             return of_rows(MemoryRows.of(*self.prepare(batch)))
 
         engine = current_engine()
         if engine.place is not None:
-            return add_up(map(of_rows, self.resident or self._sent_to_device()))
-        return add_up(engine.threads.streaming(of_batch, self.read()))
+            return combine(map(of_rows, self.resident or self._sent_to_device()))
+        return combine(engine.threads.streaming(of_batch, self.read()))
 
     def map(self, function: BlockFunction) -> "StreamedRows":
         return replace(self, pending=(*self.pending, function))

@@ -1,89 +1,95 @@
-"""Write what a solver found as a model, in the table's own units."""
+"""Write a student as a formula, in the table's own units."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from skrr.data.prepared.examples import Examples
-from skrr.data.prepared.groups import error_of_mean
-from skrr.data.prepared.targets import Targets
-from skrr.fit.student.goals import Goal
-from skrr.fit.student.shrinking import Rung, effects_of
-from skrr.fit.teacher.model import Teacher
-from skrr.runtime.arrays import Floats
-from skrr.runtime.formula import Formula
-from skrr.runtime.model import Model
+from skrr.fit.student.model import TERM_GAIN, Student
+from skrr.fit.student.space import EDGE
+from skrr.runtime.arrays import Array, Floats
+from skrr.runtime.encoding import Encoding
+from skrr.runtime.formula import Formula, Trend
 from skrr.runtime.ops import Centers
 
-# Importances of the sizes that were not chosen are worth less time.
-PATH_ROWS = 256
+REACH = 1e6  # in training ranges: how far a trend is followed, which keeps its sums finite
+# A trend is continued if its tangents foretell the outer quarter of the range, up to this share of
+# the squared change there.
+_INNER, _TOLERATED_SHARE, _TESTED_ROWS = 0.5, 0.1, 48
 
 
-@dataclass(frozen=True)
-class Fit:
-    model: Model
-    path: list[Model]  # in order of size, the chosen one among them
-    actual: Floats  # the targets of some rows, ...
-    left_out: Floats  # ... and what the model would have predicted without them
-    noise: Floats | None = None  # their noise level, as a factor on the intervals
-    direct: bool = False  # it was fitted to the rows themselves, and not to a teacher
+def write_formula(
+    student: Student, base: Formula, weights: Floats, unit: Floats, free: Array
+) -> Formula:
+    """`base` has the intercept and the link, and `weights` are the others in its units.
 
-    def with_model(self, model: Model) -> "Fit":
-        """Put a model that has learned from more rows in the chosen one's place."""
-        path = [model if each is self.model else each for each in self.path]
-        return replace(self, model=model, path=path, direct=True)
-
-    def map(self, change: Callable[[Model], Model]) -> "Fit":
-        path = [change(each) for each in self.path]
-        return replace(self, model=path[self.path.index(self.model)], path=path)
-
-
-def constant_model(intercept: Floats, low: Floats, high: Floats, examples: Examples) -> Model:
-    """Return the model with no centres."""
-    return Model(
-        formula=Formula(intercept, bounds=np.array([low, high])),
-        importances=np.zeros(examples.X.shape[1]),
-        n_rows=len(examples.X),
-        n_columns=examples.X.shape[1],
+    `unit` are some training rows. `free` tells which of their columns may be followed far out.
+    """
+    if not len(weights):
+        return base
+    # The centres see the leading coordinates.
+    order = np.argsort(~student.seen, kind="stable")
+    student = student.only(order[student.used[order]])
+    seen, count = student.seen, student.n_centers
+    inner = slice(None) if student.is_rotated else seen
+    gain = np.where(
+        seen & (not student.is_rotated),
+        student.projection.T[0] if student.is_rotated else student.projection,
+        1,
     )
-
-
-def mean_model(targets: Targets, examples: Examples) -> Model:
-    """Return the regression with no centres."""
-    weights = examples.weights
-    count = max(2.0, weights.sum() ** 2 / (weights @ weights))
-    error = targets.spread * np.sqrt((count + 1) / (count - 1))
-    if examples.groups is not None:
-        squares = error_of_mean(targets.standardise(examples.y), weights, examples.groups)
-        error = targets.rescale(np.sqrt(squares))
-    model = constant_model(targets.mean, targets.low, targets.high, examples)
-    return replace(model, estimated_rmse=error)
-
-
-def with_basis(constant: Model, rung: Rung, goal: Goal, dense: Teacher, n_rows: int) -> Model:
-    """Give a model a rung's centres, and importances measured on so many rows."""
-    basis, columns = rung.basis, dense.columns
-    used = np.flatnonzero(basis.scales)
-    effects = effects_of(goal, rung, n_rows) @ goal.unit
-    importances = np.bincount(columns.source, effects, minlength=constant.n_columns)
-    formula = replace(
-        constant.formula,
-        encoding=columns.encoding(dense.warps, dense.scales * basis.scales).subset(used),
-        centers=Centers(np.ascontiguousarray((basis.centers * basis.scales)[:, used])),
-    )
-    return replace(constant, formula=formula, importances=importances / (importances.sum() or 1))
-
-
-def regression_model(
-    mean: Model, rung: Rung, goal: Goal, dense: Teacher, targets: Targets, n_rows: int
-) -> Model:
-    if not rung.size:
-        return mean
-    weights = targets.rescale(rung.weights * np.sqrt(goal.unit))
-    model = with_basis(mean, rung, goal, dense, n_rows)
+    continued = _continued(student, unit[:_TESTED_ROWS]) & free[student.space.kept]
+    logs, factors = student.log_precisions, TERM_GAIN / np.prod(gain**student.powers, axis=1)
+    formula = replace(base, encoding=encode(student, np.where(continued, REACH, EDGE)).scaled(gain))
+    if continued.any():
+        formula = replace(formula, edges=np.outer([-EDGE, EDGE], gain))
+    if len(student.powers):
+        formula = replace(formula, trend=Trend(student.powers, weights[count:] * factors[:, None]))
+    if not count:
+        return formula
+    positions = np.ascontiguousarray(student.centers[:, inner])
     return replace(
-        model,
-        formula=replace(model.formula, weights=weights[:-1], intercept=targets.mean + weights[-1]),
-        estimated_rmse=targets.rescale(np.sqrt(goal.expected(rung.errors))),
+        formula,
+        rotation=student.projection[seen] if student.is_rotated else None,
+        centers=Centers(positions, None if logs is None else student.precisions[:, inner]),
+        weights=weights[:count],
     )
+
+
+def encode(student: Student, reach: Floats | float = EDGE) -> Encoding:
+    """Return the student's u, followed so far below and above the middle of each range."""
+    space, ones = student.space, np.ones(len(student.space))
+    if student.curves is None:
+        return space.encoding(ones, 0 * ones, np.outer([-1, 1], ones) * reach)
+    # A straight curve is only a gain and an offset. The others are looked up by their place.
+    curved, (first, last) = student.curved, student.curves[:, [0, -1]].T.astype(np.float64)
+    middle = (student.curves.shape[1] - 1) / 2
+    gain = np.where(curved, middle, (last - first) / 2)
+    encoding = space.encoding(
+        gain, np.where(curved, middle, (last + first) / 2), np.outer([-1, 1], ones)
+    )
+    curves = [
+        own if bent else None
+        for own, bent in zip(student.curves.astype(np.float64), curved, strict=True)
+    ]
+    return replace(encoding, curves=tuple(curves))
+
+
+def _continued(student: Student, unit: Floats) -> Array:
+    """Tell for each end of each coordinate whether the trend may go on along its tangent."""
+    continued = np.zeros((2, len(student.space)), dtype=bool)
+    if student.curves is not None:
+        return continued
+    u, trend = student.encode(unit).T, student.weights[student.n_centers :].T
+    stations = np.outer([-1, 1], [_INNER, _INNER + 1e-4, EDGE - 1e-4, EDGE])
+    for index in np.flatnonzero(student.powers.any(axis=0)):
+        moved = np.tile(u, stations.size)
+        moved[index] = stations.repeat(len(unit))
+        shape = (len(trend), *stations.shape, len(unit))
+        whole, own = (
+            student.outputs(moved).reshape(shape),
+            (trend @ student.terms(moved)).reshape(shape),
+        )
+        change = whole[:, :, -1:] - whole[:, :, :1]
+        tangents = np.diff(own, axis=2)[:, :, ::2] * (EDGE - _INNER) / 1e-4
+        misses = ((tangents - change) ** 2).sum(axis=(0, 3)).max(axis=1)
+        continued[:, index] = misses < _TOLERATED_SHARE * (change**2).sum(axis=(0, 2, 3))
+    return continued

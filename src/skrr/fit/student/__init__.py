@@ -1,1 +1,1 @@
-"""The search for a small model. Start at `shrinking.py`."""
+"""The student: the small model, its training, and the search for its size."""

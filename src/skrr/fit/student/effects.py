@@ -1,38 +1,36 @@
-"""How much a model's predictions depend on each coordinate."""
+"""How much a student's predictions depend on each coordinate."""
 
 import numpy as np
 
-from skrr.data.rows.blocks import Block, Rows, beside, namespace
-from skrr.fit.student.basis import Basis
 from skrr.fit.student.exponential import bounded_exp
-from skrr.runtime.arrays import Array, Floats
+from skrr.fit.student.losses import Loss
+from skrr.fit.student.model import Student
+from skrr.runtime.arrays import Floats
 
 
-def coordinate_effects(rows: Rows, basis: Basis, weights: Floats) -> Floats:
-    """Return the variance of each target's predictions that each coordinate takes part in.
+def coordinate_effects(student: Student, loss: Loss, u: Floats, weights: Floats) -> Floats:
+    """Return the deviance of each output that each coordinate takes part in explaining.
 
     This is Sobol's total effect: half the weighted mean squared change when a coordinate is
-    replaced by another row's. `rows` are lifted and in random order.
-    The shape is (coordinates, targets).
+    replaced by another row's. The rows are in random order. The shape is (coordinates, outputs).
     """
-    width, exponents = len(basis.scales), basis.exponents()
-    used = np.flatnonzero(basis.scales)
-
-    def changes(lifted: Array, _: Array) -> Block:
-        xp = namespace(lifted)
-        on_device = beside(weights, lifted)
-        # The lifted form of the exponent splits by coordinate, so a swap adds a rank-two term.
-        exponent = lifted @ beside(exponents, lifted)
-        predictions = bounded_exp(exponent) @ on_device
-        swaps = xp.roll(lifted, 1, axis=0) - lifted
-        squares = []
-        for index in map(int, used):
+    u, count, width = np.ascontiguousarray(u.T), student.n_centers, student.centers.shape[1]
+    lifted, kernel = student.kernel(u)
+    exponents, terms = student.exponents.T.astype(u.dtype), student.terms(u)
+    exponent, (own, trend) = exponents @ lifted, np.split(student.weights.T, [count], axis=1)
+    weights = weights * loss.curvature(own @ kernel + trend @ terms)[0] / weights.sum()
+    effects, swaps = np.zeros((len(u), len(own))), np.roll(lifted, 1, axis=1) - lifted
+    seen, in_terms = student.seen, student.powers.any(axis=0)
+    for index in np.flatnonzero(student.used):
+        change = np.zeros((len(own), len(weights)))
+        if student.is_rotated or in_terms[index]:
+            swapped = u.copy()
+            swapped[index] = np.roll(u[index], 1)
+            change += trend @ (student.terms(swapped) - terms)
+        if seen[index] and student.is_rotated:
+            change += own @ (student.kernel(swapped)[1] - kernel)
+        elif seen[index]:  # the exponent splits by coordinate, so a swap adds a rank-two term
             pair = slice(index, 2 * width, width)
-            changed = bounded_exp(exponent + swaps[:, pair] @ beside(exponents[pair], lifted))
-            squares.append(xp.sum((changed @ on_device - predictions) ** 2, axis=0))
-        return (xp.stack(squares),)
-
-    effects = np.zeros((width, weights.shape[1]))
-    if len(used) and len(basis):
-        effects[used] = rows.sum(changes)[0] / len(rows) / 2
+            change += own @ (bounded_exp(exponent + exponents[:, pair] @ swaps[pair]) - kernel)
+        effects[index] = change**2 @ weights / 2
     return effects

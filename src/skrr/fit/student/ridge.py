@@ -1,16 +1,16 @@
-"""Ridge regression with a free intercept, from sums over blocks of rows.
+"""Solve a student's weights by ridge regression, from sums over blocks of (u, targets, weights)."""
 
-A block is (design, targets). Each row of both is multiplied by the square root of the row's
-weight, and the design's last column is the intercept's: that square root itself.
-"""
-
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skrr.data.rows.blocks import Block, Rows, beside
+from skrr.data.rows.blocks import Block, Rows, beside, namespace
+from skrr.fit.student.losses import Loss, SquaredLoss, in_units
+from skrr.fit.student.model import Student
+from skrr.papers.deletion.factors import by_cholesky
+from skrr.papers.deletion.order import delete_columns
 from skrr.papers.linalg import cholesky, solve_factored
-from skrr.runtime.arrays import Array, Floats
+from skrr.runtime.arrays import Array, Floats, Indices
 
 
 @dataclass(frozen=True)
@@ -21,51 +21,142 @@ class RidgeSystem:
     cross: Floats
     column_means: Floats
     target_means: Floats
-    penalty: float
-    scatter: float  # the targets' sum of squares about their means
+
+    @classmethod
+    def of(cls, gram: Floats, cross: Floats, penalty: float, precise: bool = True) -> "RidgeSystem":
+        """The sums' last row is the intercept's. They are `precise` if taken in double."""
+        column_means, target_means = gram[-1, :-1] / gram[-1, -1], cross[-1] / gram[-1, -1]
+        hessian = gram[:-1, :-1] - gram[-1, :-1, None] * column_means
+        hessian.flat[:: len(gram)] += penalty + rounding(len(gram), precise) * gram.diagonal()[:-1]
+        return cls(
+            hessian, cross[:-1] - np.outer(column_means, cross[-1]), column_means, target_means
+        )
 
     def solve(self) -> Floats:
         """Return the weights, with the intercept as the last row."""
         weights = solve_factored(cholesky(self.hessian), self.cross)
         return np.concatenate([weights, [self.target_means - self.column_means @ weights]])
 
-    def loss(self, solution: Floats) -> float:
-        """Return the penalised loss of what `solve` gave."""
-        return self.scatter - float(np.vdot(solution[:-1], self.cross))
+    def without(self, deleted: Indices) -> "RidgeSystem":
+        kept = np.delete(np.arange(len(self.hessian)), deleted)
+        hessian = self.hessian.take(kept, axis=0).take(kept, axis=1)
+        return RidgeSystem(hessian, self.cross[kept], self.column_means[kept], self.target_means)
+
+    def deletions(
+        self, loss: Loss, prices: Floats, worth: Floats | None = None, keep: float = 0
+    ) -> tuple[Indices, Floats]:
+        """Return the order of backward deletion, and what each step adds to the loss in units.
+
+        `worth` multiplies the rises of the leading columns, when the order is chosen.
+        """
+        cross = self.cross * np.sqrt(in_units(loss, self.cross.shape[1]) / len(loss.unit))
+        if worth is not None:
+            prices, keep = prices / np.append(worth, np.ones(len(prices) - len(worth))), 0
+        return delete_columns(by_cholesky(self.hessian, cross), len(prices), keep, prices)
+
+    def exchange(self, loss: Loss, count: int) -> Indices:
+        """Start from the first `count` columns, and swap them while that pays. Return the others."""
+        every, cross = (
+            np.arange(len(self.hessian)),
+            self.cross * np.sqrt(in_units(loss, self.cross.shape[1])),
+        )
+        kept, diagonal = every[:count], self.hessian.diagonal()
+        for _ in range(count if count < len(every) else 0):
+            inverse = solve_factored(cholesky(self.hessian[np.ix_(kept, kept)]), np.eye(count))
+            weights, reach = inverse @ cross[kept], inverse @ self.hessian[kept]
+            left = cross - self.hessian[kept].T @ weights
+            room = np.maximum(diagonal - (self.hessian[kept] * reach).sum(axis=0), 1e-12 * diagonal)
+            # What each other column would gain, were each kept one gone.
+            own = inverse.diagonal()[:, None]
+            moved = left + (reach / own)[:, :, None] * weights[:, None]
+            gains = (moved**2).sum(axis=2) / (room + reach**2 / own)
+            rises = (weights**2).sum(axis=1, keepdims=True) / own
+            gains[:, kept] = 0
+            out, into = np.unravel_index(np.argmax(gains - 1.01 * rises), gains.shape)
+            if gains[out, into] <= 1.01 * rises[out, 0] + 1e-3:
+                break
+            kept = np.append(np.delete(kept, out), into)
+        return np.delete(every, kept)
+
+    def delete(
+        self, loss: Loss, prices: Floats, keep: float, count: int, most: int, worth: Floats | None
+    ) -> Indices:
+        """Return what to delete to leave a total price of `keep`, and `most` of the first `count`."""
+        first = np.empty(0, dtype=np.intp)
+        if count > most:
+            first = self.deletions(
+                loss, np.where(np.arange(len(prices)) < count, 1, 1e-30), None, most + 0.5
+            )[0]
+        rest = np.delete(np.arange(len(prices)), first)
+        if prices[rest].sum() <= keep:
+            return first
+        worth = None if worth is None else np.delete(worth, first[first < count])
+        order = rest[self.without(first).deletions(loss, prices[rest], worth, keep)[0]]
+        left = prices[rest].sum() - prices[order].cumsum() + prices[order]
+        return np.append(first, order[left > keep])
 
 
-def least_penalty(trace: float, size: int, precise: bool) -> float:
-    """Return the least penalty that outweighs the rounding error of the sums."""
-    return trace * (1e-14 if precise else 2e-7 / np.sqrt(size))
+def rounding(size: int, precise: bool) -> float:
+    """Return the share of a diagonal entry that outweighs the rounding error of the sums."""
+    return 4e-15 * size if precise else 2e-7 * size**0.5
 
 
-def ridge_system(rows: Rows, penalty: float, precise: bool = True) -> RidgeSystem:
-    """Sum the normal equations in one pass."""
+def newton_system(rows: Rows, loss: Loss, student: Student, near: Student | None) -> RidgeSystem:
+    """Sum the least-squares problem of one Newton step from the outputs of a model `near` by."""
 
-    def sums(design: Array, targets: Array) -> Block:
-        return design.T @ design, design.T @ targets, targets.T @ targets
+    def sums(u: Array, targets: Array, weights: Array) -> Block:
+        xp, design = namespace(u), student.design(u.T)
+        working = targets = xp.astype(targets.T, xp.float64)
+        if not isinstance(loss, SquaredLoss):
+            outputs = loss.guess(targets)
+            if near is not None:
+                own = design if near is student else near.design(u.T)
+                outputs = xp.astype(beside(near.weights.T, own) @ own, xp.float64)
+            curvature = loss.curvature(outputs)
+            working = outputs - loss.residuals(outputs, targets) / curvature
+            weights = weights * curvature[0, :]
+        # Neighbouring kernels are nearly parallel, so their products need double precision.
+        roots = xp.sqrt(xp.astype(weights, xp.float64))
+        design = xp.astype(design, xp.float64, copy=False)
+        design *= roots
+        return design @ design.T, design @ (working * roots).T
 
-    gram, cross, squares = rows.sum(sums)
-    column_means, target_means = gram[-1, :-1] / gram[-1, -1], cross[-1] / gram[-1, -1]
-    hessian = gram[:-1, :-1] - gram[-1, :-1, None] * column_means
-    penalty = max(penalty, least_penalty(float(gram.trace()), len(gram), precise))
-    hessian.flat[:: len(hessian) + 1] += penalty
-    centred_cross = cross[:-1] - column_means[:, None] * cross[-1]
-    scatter = float(squares.trace() - target_means @ cross[-1])
-    return RidgeSystem(hessian, centred_cross, column_means, target_means, penalty, scatter)
+    gram, cross = rows.sum(sums)
+    return RidgeSystem.of(gram, cross, loss.penalty)
 
 
-def residuals(design: Array, targets: Array, weights: Floats) -> Array:
-    """Return a block's weighted predictions less its weighted targets."""
-    return design @ beside(weights, design) - targets
+def deviances(rows: Rows, loss: Loss, student: Student) -> tuple[Floats, float]:
+    """Return the total deviance of each target, in its unit, and the rows' total weight."""
+
+    def sums(u: Array, targets: Array, weights: Array) -> Block:
+        xp = namespace(u)
+        outputs, targets, weights = (
+            xp.astype(own, xp.float64) for own in (student.outputs(u.T), targets.T, weights)
+        )
+        return loss.deviance(outputs, targets) @ weights, xp.sum(weights)
+
+    total, weight = rows.sum(sums)
+    return total / loss.unit, float(weight)
 
 
-def mean_squared_errors(rows: Rows, weights: Floats) -> Floats:
-    """Return the weighted mean squared error of each target."""
+def penalised(rows: Rows, loss: Loss, student: Student) -> float:
+    squares = (student.weights[:-1] ** 2).sum(axis=0) @ in_units(loss, student.weights.shape[1])
+    return float(deviances(rows, loss, student)[0].sum() + loss.penalty * squares)
 
-    def squares(design: Array, targets: Array) -> Block:
-        errors = residuals(design, targets, weights)
-        return errors.T @ errors, design[:, -1] @ design[:, -1]
 
-    products, total_weight = rows.sum(squares)
-    return products.diagonal() / total_weight
+def solve(rows: Rows, loss: Loss, student: Student, most_steps: int = 8) -> Student:
+    """Return the student with the weights that Newton's method finds from its own."""
+    if isinstance(loss, SquaredLoss):
+        return replace(student, weights=newton_system(rows, loss, student, None).solve())
+    least = penalised(rows, loss, student)
+    for _ in range(most_steps):
+        step = newton_system(rows, loss, student, student).solve() - student.weights
+        for share in (1, 0.3, 0.1):
+            trial = replace(student, weights=student.weights + share * step)
+            if (found := penalised(rows, loss, trial)) < least:
+                break
+        gain, least = least - found, min(least, found)
+        student = trial if gain > 0 else student
+        if gain < 0.1:  # in units of one row's deviance
+            break
+    return student

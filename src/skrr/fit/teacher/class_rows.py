@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from skrr.data.prepared.sample import Sample
-from skrr.fit.teacher.tuning import FINE_ROWS
-from skrr.runtime.arrays import Floats, Indices
+from skrr.fit.teacher.newton import FINE_ROWS
+from skrr.runtime.arrays import Indices
 
 _TUNING_ROWS_EACH, _MOST_PROMOTED_SHARE = 50, 0.6
 
@@ -18,17 +18,11 @@ def labels_of(sample: Sample) -> Indices:
     return np.unique(labels, return_inverse=True)[1]
 
 
-def unmerged(sample: Sample, targets: Floats, weights: Floats, rng: np.random.Generator) -> Sample:
+def unmerged(sample: Sample, given: Sample, rng: np.random.Generator) -> Sample:
     """Restore the given rows. Where inputs recur, a row's copies are fair evidence about it."""
-    order = rng.permutation(np.lexsort((weights, *targets.T, sample.members)))
-    return replace(
-        sample,
-        unit=sample.unit[sample.members[order]],
-        targets=targets[order],
-        weights=weights[order] / weights.mean(),
-        replicates=0,
-        members=np.argsort(order),
-    )
+    order = rng.permutation(np.lexsort((given.weights, *given.targets.T, sample.members)))
+    unit, weights = sample.unit[sample.members], given.weights / given.weights.mean()
+    return replace(given, unit=unit, weights=weights, inputs_recur=True).take(order)
 
 
 def promote_rare_classes(sample: Sample, rng: np.random.Generator) -> Sample:

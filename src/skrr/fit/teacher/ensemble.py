@@ -1,4 +1,4 @@
-"""The dense classifier: least squares and logistic fits, blended by their left-out predictions.
+"""The teacher classifier: least squares and logistic fits, blended by their left-out predictions.
 
 Least squares tunes the scales, and is the better guide among many classes. The logistic fits are
 the better ones near a sharp boundary. Blending on rows left out also calibrates them.
@@ -12,11 +12,13 @@ from scipy.special import log_softmax
 
 from skrr.data.prepared.sample import Sample
 from skrr.data.prepared.targets import Targets
-from skrr.fit.teacher.logistic import Logistic, fit_logistic_path
+from skrr.fit.teacher.logistic import LINEAR, Logistic, fit_logistic_path
 from skrr.fit.teacher.model import Teacher
 from skrr.runtime.arrays import Floats
 
-_SHARPNESSES = (0.2, 0.6, 1.1)
+# Factors on the teacher's scales. The first stands for a linear boundary.
+_SHARPNESSES = (LINEAR, 0.2, 0.6, 1.1)
+_BLEND_PRICE = 4.0  # in log likelihood: what blending four more members can win by luck
 # Each class costs a logistic fit, and among very many they add little.
 _MOST_LOGISTIC_CLASSES = 12
 _LEAST_GAIN = 0.5
@@ -26,7 +28,7 @@ _BLEND_PENALTY = 0.5
 
 @dataclass(frozen=True)
 class Ensemble:
-    dense: Teacher
+    teacher: Teacher
     indicators: Targets
     logistics: list[Logistic]
     blend: Floats
@@ -34,9 +36,10 @@ class Ensemble:
     left_out: Floats  # for each given row, logits found without it, or NaN
     loss: float  # their cross-entropy, for a row of mean weight
 
-    def predict(self, points: Floats) -> Floats:
+    def predict(self, unit: Floats) -> Floats:
         """Return logits."""
-        members = [_from_indicators(self.dense.predict(points), self.indicators)]
+        points = self.teacher.scales * self.teacher.standardise(unit)
+        members = [_from_indicators(self.teacher.predict(unit), self.indicators)]
         members += [_from_logistic(fit.predict(points), self.offset) for fit in self.logistics]
         return _blended(self.blend, np.array(members), self.offset)
 
@@ -48,25 +51,29 @@ def class_shares(standardised: Floats, indicators: Targets) -> Floats:
 
 
 def form_ensemble(
-    dense: Teacher, sample: Sample, indicators: Targets, crossed: Floats | None, logistic: bool
+    teacher: Teacher, sample: Sample, indicators: Targets, crossed: Floats | None, logistic: bool
 ) -> Ensemble:
     """`crossed` are the teacher's predictions, if screening has been cross-validated."""
     shares = np.clip(class_shares(sample.targets, indicators), 0, 1)
     offset = np.log(class_shares(0 * sample.targets[:1], indicators)[0])
     rows = np.arange(len(sample)) if crossed is None else sample.members
-    left_out = sample.targets - dense.left_out if crossed is None else crossed
+    left_out = sample.targets - teacher.left_out if crossed is None else crossed
     members, logistics = [_from_indicators(left_out, indicators)], []
     known = ~np.isnan(left_out[:, 0])
     weights = sample.weights[rows] / np.bincount(rows)[rows]
     wanted = (shares[rows] * weights[:, None])[known]
     if logistic and crossed is None and len(offset) <= _MOST_LOGISTIC_CLASSES:
-        logistics = [_best_logistic(dense, sample, shares, offset, at) for at in _SHARPNESSES]
+        logistics = [_best_logistic(teacher, sample, shares, offset, at) for at in _SHARPNESSES]
         members += [_from_logistic(fit.left_out, offset) for fit in logistics]
     blend, loss = _find_blend(np.array(members)[:, known], wanted, offset)
+    if logistics:
+        alone, least = _find_blend(members[1][None, known], wanted, offset)
+        if least < loss + _BLEND_PRICE:
+            logistics, members, blend, loss = logistics[:1], members[:2], np.append(0, alone), least
     logits = _blended(blend, np.array(members), offset)
     left_out = sample.to_given(logits) if crossed is None else logits
     return Ensemble(
-        dense, indicators, logistics, blend, offset, left_out, float(loss / wanted.sum())
+        teacher, indicators, logistics, blend, offset, left_out, float(loss / wanted.sum())
     )
 
 
@@ -85,11 +92,12 @@ def _blended(blend: Floats, members: Floats, offset: Floats) -> Floats:
 
 
 def _best_logistic(
-    dense: Teacher, sample: Sample, shares: Floats, offset: Floats, sharpness: float
+    teacher: Teacher, sample: Sample, shares: Floats, offset: Floats, sharpness: float
 ) -> Logistic:
     wanted = shares[:, 1:] if len(offset) == 2 else shares
     fits, least = [], np.inf
-    for fit in fit_logistic_path(dense.points, wanted, sample.weights, sample.groups, sharpness):
+    points = teacher.scales * teacher.standardise(sample.unit)
+    for fit in fit_logistic_path(points, wanted, sample.weights, sample.groups, sharpness):
         member = _from_logistic(fit.left_out, offset)
         loss = _find_blend(member[None], shares * sample.weights[:, None], offset)[1]
         if loss > least - _LEAST_GAIN:

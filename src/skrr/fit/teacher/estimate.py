@@ -7,49 +7,54 @@ import numpy as np
 
 from skrr.data.prepared.groups import assign_folds, error_of_mean, few_groups_factor
 from skrr.data.prepared.sample import Sample
+from skrr.fit.teacher.likelihood import PLAIN
 from skrr.fit.teacher.model import Teacher, fit_teacher
 from skrr.fit.teacher.tuning import Tuning, is_wide
 from skrr.runtime.arrays import Floats
 
 _FOLDS, _ENOUGH_HELD_OUT = 5, 200
+# Log odds that leave no doubt, though a few rows at the edges may be hard to predict without.
+_PLAIN_EVIDENCE = 3.0
 
 
 @dataclass(frozen=True)
 class Estimate:
     error: Floats  # the mean squared error of each target
-    typical_error: Floats  # one to measure a small model against: outlying rows do not count
+    typical_error: Floats  # one to measure a small model against
     beats_mean: bool  # by more than tuning would gain on pure noise
     left_out: Floats  # for each given row, a prediction made without it, or NaN
 
 
-def estimate_error(
-    model: Teacher, sample: Sample, tuning: Tuning, crossed: Floats | None
-) -> Estimate:
+def estimate_error(teacher: Teacher, tuning: Tuning, crossed: Floats | None) -> Estimate:
     """`crossed` are predictions for the given rows, if screening has been cross-validated."""
-    trusted, count = model.sample, len(sample)
-    left_out = trusted.mean_square(model.left_out)
-    outlying = np.maximum(sample.mean_square(model.left_out) - left_out, 0)
-    if crossed is None and is_wide(model.columns, sample, tuning):
-        crossed = model.offset + sample.to_given(_tune_again(model, replace(tuning, start=None)))
+    sample, count = teacher.sample, len(teacher.sample)
+    left_out, screened = sample.mean_square(teacher.left_out), crossed is not None
+    # A trend has won against the Gaussian by the evidence, which guards against its overfitting.
+    plain = all(part.fit.form == PLAIN for part in teacher.parts)
+    if crossed is None and plain and is_wide(teacher.columns, sample, tuning):
+        crossed = teacher.offset + sample.to_given(_tune_again(teacher, tuning))
     if crossed is None:
         # The rows left out took part in the tuning; Akaike's factor makes up for it.
         error = left_out * few_groups_factor(sample.groups)
-        for part in model.parts:
-            error[part.targets] *= (count + part.freedom) / (count - part.freedom)
-        crossed = sample.to_given(sample.targets - model.left_out)
+        for part in teacher.parts:
+            freedom = min(part.tuned.freedom, count / 2)
+            error[part.targets] *= (count + freedom) / (count - freedom)
+        crossed = teacher.offset + sample.to_given(sample.targets - teacher.left_out)
     else:
         known = ~np.isnan(crossed[:, 0])
         members = sample.members[known]
-        weights = trusted.weights[members] / np.bincount(members)[members]
-        error = np.average((crossed[known] - sample.targets[members]) ** 2, 0, weights)
+        weights = sample.weights[members] / np.bincount(members)[members]
+        gaps = crossed[known] - teacher.offset - sample.targets[members]
+        error = np.average(gaps**2, 0, weights)
     # With replicates, a model can be of use at known inputs though it is of none at others.
-    of_use = error < error_of_mean(trusted.targets, trusted.weights, sample.groups)
+    of_use = error < error_of_mean(sample.targets, sample.weights, sample.groups)
     of_use |= np.isfinite(sample.repeat_error)
+    of_use |= not screened and sample.groups is None and teacher.evidence > _PLAIN_EVIDENCE
     return Estimate(
-        error=error + outlying + sample.scatter,
+        error=error + sample.scatter,
         # On very few rows, leaving one out flatters the model and leaving a fold out wrongs it.
         typical_error=np.sqrt(error * left_out) + sample.scatter,
-        beats_mean=any(part.evidence > 0 and of_use[part.targets].any() for part in model.parts),
+        beats_mean=any(p.tuned.evidence > 0 and of_use[p.targets].any() for p in teacher.parts),
         left_out=crossed,
     )
 
@@ -69,9 +74,9 @@ def cross_validate(sample: Sample, predict: Callable[[Sample, Floats], Floats]) 
     return crossed
 
 
-def _tune_again(model: Teacher, tuning: Tuning) -> Floats:
-    def predict(known: Sample, unit: Floats) -> Floats:
-        refitted = fit_teacher(model.columns, known, tuning)
-        return refitted.predict(refitted.encode(unit))
-
-    return cross_validate(model.sample, predict)
+def _tune_again(teacher: Teacher, tuning: Tuning) -> Floats:
+    afresh = replace(tuning, start=None, rough=None, trend=False)
+    return cross_validate(
+        teacher.sample,
+        lambda known, unit: fit_teacher(teacher.columns, known, afresh).predict(unit),
+    )

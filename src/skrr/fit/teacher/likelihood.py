@@ -1,9 +1,13 @@
-"""The marginal likelihood of exact kernel ridge regression, with its gradient and curvature.
+"""The marginal likelihood of a Gaussian process, with its gradient and curvature.
 
-The parameters are one vector: a log scale for each column, a warp for each column, two log
-variances if the rows come in groups, and the log of the ratio of noise to signal. Those variances
-are of a curve and of an offset that each group has to itself. Each target's amplitude is set to
-its best value.
+The kernel is a sum, whose form lists the degree of each summand. The parameters are one vector:
+
+- the first summand's log inverse length scale for each column, then a warp for each column;
+- for each further summand, its log inverse length scales and its log amplitude;
+- if the rows come in groups, the log variances of a curve and of an offset that each has to itself;
+- the log of the ratio of noise to signal.
+
+Each target's overall amplitude is set to its best value.
 """
 
 from dataclasses import dataclass
@@ -14,29 +18,18 @@ from scipy.linalg import get_blas_funcs
 
 from skrr.data.prepared.ranges import Columns
 from skrr.data.prepared.sample import Sample
+from skrr.fit.teacher.summands import GAUSSIAN, between, summand, with_itself
 from skrr.papers.linalg import cholesky, inverse_triangle, solve_factored, solve_lower
 from skrr.runtime.arrays import Floats, Indices
-from skrr.runtime.ops import gaussian
 
+Form = tuple[int, ...]
+PLAIN: Form = (GAUSSIAN,)
 # Single precision halves the time, and is safe while the ridge stays this far above rounding.
 _SINGLE_PRECISION_RATIO = 2e-6
-_CURVATURE_TARGETS = 3
+_JITTER = 1e-14  # of the trace: what double precision needs
+_CURVATURE_TARGETS = 3  # are enough to show the curvature's shape
 _NUDGE = 1e-5  # of the warps, for a finite difference
-
-
-def split(parameters: Floats, count: int) -> tuple[Floats, Floats, float]:
-    """Return the scales and the warps of `count` columns, and the noise ratio."""
-    return np.exp(parameters[:count]), parameters[count : 2 * count], float(np.exp(parameters[-1]))
-
-
-def _weighted(kernel: Floats, weights: Floats) -> Floats:
-    """Scale a kernel matrix's rows and columns by the roots of the weights."""
-    np.fill_diagonal(kernel, 1)
-    if (weights != 1).any():
-        roots = np.sqrt(weights).astype(kernel.dtype)
-        kernel *= roots
-        kernel *= roots[:, None]
-    return kernel
+_BLOCK_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -45,36 +38,38 @@ class Slope:
     curvature_root: Floats  # B, where B'B is the average information matrix
 
 
+def scale_places(form: Form, count: int) -> Indices:
+    """Return where each summand's scales are in the parameters. Its amplitude follows them."""
+    starts = np.append(0, 2 * count + (count + 1) * np.arange(len(form) - 1))
+    return starts[:, None] + np.arange(count)
+
+
 class Likelihood:
     """The teacher at one setting of the parameters. `value` is the negative log likelihood."""
 
     def __init__(
-        self, parameters: Floats, columns: Columns, sample: Sample, outline: Floats | None = None
+        self,
+        parameters: Floats,
+        columns: Columns,
+        sample: Sample,
+        form: Form = PLAIN,
+        outline: Floats | None = None,
     ) -> None:
         """Where all columns share a scale, the `outline` of the points saves warping them again."""
-        self.parameters, self.columns, self.sample = parameters, columns, sample
-        self.scales, self.warps, self.noise = split(parameters, len(columns))
-        points = self.points if outline is None else self.scales[0] * outline
-        variances = np.exp(parameters[2 * len(columns) : -1]).tolist()
+        self.parameters, self.columns, self.sample, self.form = parameters, columns, sample, form
+        self._places = places = scale_places(form, len(columns))
+        self.scales, self.warps = np.exp(parameters[places]), parameters[len(columns) :][places[0]]
+        self.amplitudes = np.exp(np.append(0, parameters[places[1:, -1] + 1]))
+        points = self.scales[:, None] * self.points if outline is None else None
+        points = self.scales[0, 0] * np.asarray(outline)[None] if points is None else points
+        variances = np.exp(parameters[-3:-1]).tolist() if sample.groups is not None else []
+        trace = float(sample.weights @ self._prior_variances(points)) * (1 + sum(variances))
+        self.noise = float(np.exp(parameters[-1])) + _JITTER * trace
         # Rounding errors grow with the number of rows and with the points' squared length.
-        reach = max(1.0, float((points**2).sum(axis=1).mean()) / 10) * (1 + sum(variances))
-        single = self.noise > _SINGLE_PRECISION_RATIO * sample.weights.sum() * reach
-        dtype = np.float32 if single else np.float64
+        reach = max(1.0, float((points**2).sum(axis=2).mean(axis=1).max()) / 10)
+        dtype = np.float32 if self.noise > _SINGLE_PRECISION_RATIO * trace * reach else np.float64
         roots = np.sqrt(sample.weights)[:, None].astype(dtype)
-        points = points.astype(dtype)
-        self._kernel = _weighted(gaussian(points, points), sample.weights)
-        self._within_groups = []
-        if sample.groups is not None:
-            same = sample.groups[:, None] == sample.groups
-            curve, offset = (
-                variances[0] * self._kernel * same,
-                variances[1] * roots * roots.T * same,
-            )
-            self._kernel += curve
-            self._within_groups = [curve, offset]
-        ridged = self._kernel + offset if variances else self._kernel.copy()
-        ridged.flat[:: len(sample) + 1] += self.noise
-        self.factor = cholesky(ridged, overwrite=True)
+        self.factor = cholesky(self._covariance(points.astype(dtype), roots, variances), True)
         self._targets = (roots * sample.targets).astype(dtype)
         self.dual = solve_factored(self.factor, self._targets)
 
@@ -83,83 +78,141 @@ class Likelihood:
         self._replicated = sample.replicates * sample.replicate_noise[telling] / self.noise
         self._count = len(sample) + sample.replicates
         squares = (self._targets * self._dual).sum(axis=0, dtype=np.float64) + self._replicated
-        self._amplitudes = np.maximum(squares, 1e-30) / self._count
+        self._signal = np.maximum(squares, 1e-30) / self._count
         log_determinant = 2 * np.log(self.factor.diagonal()).sum(dtype=np.float64)
-        log_determinant += sample.replicates * parameters[-1]
-        self.value = float((self._count * np.log(self._amplitudes) + log_determinant).sum() / 2)
+        log_determinant += sample.replicates * np.log(self.noise)
+        self.value = float((self._count * np.log(self._signal) + log_determinant).sum() / 2)
 
     @cached_property
     def points(self) -> Floats:
-        return self.scales * self.columns.warp(self.sample.unit, self.warps)
+        """The rows, warped and standardised."""
+        return self.columns.standardise(self.sample.unit, self.warps)
 
     @cached_property
     def inverse(self) -> Floats:
         """The lower triangle of the inverse of the covariance matrix."""
         return inverse_triangle(self.factor)
 
+    @property
+    def signal(self) -> Floats:
+        """Each target's overall amplitude, which turns relative variances into its own."""
+        signal = np.zeros(self.dual.shape[1])
+        signal[_telling(self.sample)] = self._signal
+        return signal
+
     def predict(self, points: Floats) -> Floats:
-        dual = np.sqrt(self.sample.weights)[:, None] * self.dual
-        return kernel_product(points, self.points, dual)
+        dual = (np.sqrt(self.sample.weights)[:, None] * self.dual).astype(self.dual.dtype)
+        starts = range(0, len(points), _BLOCK_ROWS)
+        return np.vstack([self._against(points[at : at + _BLOCK_ROWS]) @ dual for at in starts])
+
+    def variance(self, points: Floats) -> Floats:
+        """Return the variance of the function at new points, noise aside, for each target."""
+        kernel = self._against(points) * np.sqrt(self.sample.weights)
+        known = solve_lower(self.factor, kernel.T.astype(self.factor.dtype))
+        prior = self._prior_variances(self.scales[:, None] * points)
+        left = prior - np.einsum("ij,ij->j", known, known, dtype=np.float64)
+        return np.outer(np.maximum(left, self.noise / self.sample.weights.sum()), self.signal)
+
+    def shares(self) -> Floats:
+        """Return how much of the fitted values' variance each summand supplies."""
+        roots = np.sqrt(self.sample.weights)[:, None]
+        fitted = [own.matrix @ self.dual / roots for own in self._summands]
+        return np.array([own.var(axis=0).sum() for own in fitted]) * self.amplitudes**2 + 1e-30
 
     def slope(self) -> Slope:
         """Return the derivatives, at about twice the cost of the value."""
-        nudged = self.scales * self.columns.warp(self.sample.unit, self.warps + _NUDGE)
-        # A parameter moves one coordinate u of the points at the rate v, and so changes the
-        # kernel's entry (i, k) by the factor -2 (u_i - u_k) (v_i - v_k).
-        u = self.points.astype(self.dual.dtype)
-        v = np.concatenate([u, (nudged - self.points) / _NUDGE], axis=1, dtype=u.dtype)
-        pull = self._pull()
-        diagonal = pull.diagonal().astype(np.float64)
-        gradient = np.empty(len(self.parameters))
-        for at, part in enumerate(self._within_groups, start=v.shape[1]):
-            gradient[at] = np.vdot(pull.T, part) - diagonal @ part.diagonal() / 2
-        replicated = (self.sample.replicates - self._replicated / self._amplitudes).sum()
-        gradient[-1] = (self.noise * diagonal.sum() + replicated) / 2
-        gradient[: v.shape[1]] = self._by_coordinates(pull, u, v)
-        return Slope(gradient, self._curvature_root(u, v))
+        count, dtype = len(self.columns), self.dual.dtype
+        nudged = self.columns.standardise(self.sample.unit, self.warps + _NUDGE)
+        rates = np.hstack([self.points, (nudged - self.points) / _NUDGE])
+        moves = [
+            (
+                (np.tile(scales * self.points, 2)).astype(dtype),
+                (np.tile(scales, 2) * rates).astype(dtype),
+            )
+            for scales in self.scales
+        ]
+        residual = self._residual()
+        diagonal = residual.diagonal().astype(np.float64)
 
-    def _pull(self) -> Floats:
+        def along(matrix: Floats) -> float:
+            return float(np.vdot(residual.T, matrix) - diagonal @ matrix.diagonal() / 2)
+
+        gradient = np.zeros(len(self.parameters))
+        for places, amplitude, own, move in self._each_summand(moves):
+            found = amplitude * own.gradient(residual, *move)
+            gradient[places] = found[:count]
+            gradient[count : 2 * count] += found[count:]
+            if places[0]:
+                gradient[places[-1] + 1] = amplitude * along(own.matrix)
+        gradient[len(gradient) - 1 - len(self._by_group) : -1] = list(map(along, self._by_group))
+        replicated = (self.sample.replicates - self._replicated / self._signal).sum()
+        gradient[-1] = np.exp(self.parameters[-1]) * (diagonal.sum() + replicated / self.noise) / 2
+        return Slope(gradient, self._curvature_root(moves))
+
+    def _covariance(self, points: Floats, roots: Floats, variances: list[float]) -> Floats:
+        groups, mask = self.sample.groups, roots * roots.T if (roots != 1).any() else None
+        if groups is not None:
+            same = groups[:, None] == groups
+            offset = variances[1] * roots * roots.T * same
+            mask = roots * roots.T * (1 + roots.dtype.type(variances[0]) * same)
+        self._summands = [summand(*each, mask) for each in zip(self.form, points, strict=True)]
+        total = self._summands[0].matrix.copy()
+        for amplitude, own in zip(self.amplitudes[1:].tolist(), self._summands[1:], strict=True):
+            total += amplitude * own.matrix
+        self._by_group = []
+        if groups is not None:
+            self._by_group = [variances[0] / (1 + variances[0]) * total * same, offset]
+            total += offset
+        total.flat[:: len(total) + 1] += self.noise
+        return total
+
+    def _prior_variances(self, scaled: Floats) -> Floats:
+        return self.amplitudes @ [with_itself(*own) for own in zip(self.form, scaled, strict=True)]
+
+    def _against(self, points: Floats) -> Floats:
+        dtype, pairs = self.dual.dtype, zip(self.form, self.scales, strict=True)
+        kernels = [
+            between(degree, (scales * points).astype(dtype), (scales * self.points).astype(dtype))
+            for degree, scales in pairs
+        ]
+        for kernel, amplitude in zip(kernels[1:], self.amplitudes[1:].tolist(), strict=True):
+            kernels[0] += amplitude * kernel
+        return kernels[0]
+
+    def _each_summand(self, moves: list[tuple[Floats, Floats]]) -> zip:
+        return zip(self._places, self.amplitudes.tolist(), self._summands, moves, strict=True)
+
+    def _residual(self) -> Floats:
         """Return the lower triangle of twice the gradient by the covariance matrix."""
-        scaled = self._dual / np.sqrt(self._amplitudes).astype(self.dual.dtype)
+        scaled = self._dual / np.sqrt(self._signal).astype(self.dual.dtype)
         syrk = get_blas_funcs("syrk", (scaled,))
         return syrk(-1, scaled, beta=scaled.shape[1], c=self.inverse, lower=1)
 
-    def _by_coordinates(self, pull: Floats, u: Floats, v: Floats) -> Floats:
-        """Return the gradient for the scales and the warps."""
-        np.fill_diagonal(pull, 0)
-        pull *= self._kernel.T
-        symm = get_blas_funcs("symm", (pull,))
-        products = symm(1, pull, np.hstack([np.ones_like(u[:, :1]), u]), lower=1)
-        spread = _twice(u * products[:, :1] - products[:, 1:])
-        return -2 * (v * spread).sum(axis=0, dtype=np.float64)
-
-    def _changes(self, u: Floats, v: Floats, dual: Floats) -> Floats:
+    def _changes(self, moves: list[tuple[Floats, Floats]], dual: Floats) -> Floats:
         """Return the derivative of the covariance matrix by each parameter, times `dual`."""
-        tiled = _twice(u)
-        products = self._kernel @ (dual * np.hstack([np.ones_like(dual), v, tiled * v]))
-        width = v.shape[1]
-        by_one, by_v, by_both = products[:, :1], products[:, 1:-width], products[:, -width:]
-        by_u = _twice(by_v[:, : u.shape[1]])  # v's first half is u
-        moved = -2 * (tiled * (v * by_one - by_v) - v * by_u + by_both)
-        return np.hstack([moved, *(part @ dual for part in self._within_groups), self.noise * dual])
+        count, changes = len(self.columns), np.zeros((len(dual), len(self.parameters)), dual.dtype)
+        for places, amplitude, own, move in self._each_summand(moves):
+            found = amplitude * own.changes(*move, dual)
+            changes[:, places] = found[:, :count]
+            changes[:, count : 2 * count] += found[:, count:]
+            if places[0]:
+                changes[:, places[-1] + 1] = amplitude * (own.matrix @ dual[:, 0])
+        last = [*(own @ dual for own in self._by_group), np.exp(self.parameters[-1]) * dual]
+        changes[:, -len(last) :] = np.hstack(last)
+        return changes
 
-    def _curvature_root(self, u: Floats, v: Floats) -> Floats:
+    def _curvature_root(self, moves: list[tuple[Floats, Floats]]) -> Floats:
         roots = []
-        for target, amplitude in enumerate(self._amplitudes[:_CURVATURE_TARGETS]):
-            changes = self._changes(u, v, self._dual[:, [target]])
+        for target, signal in enumerate(self._signal[:_CURVATURE_TARGETS]):
+            changes = self._changes(moves, self._dual[:, [target]])
             whitened = solve_lower(self.factor, np.hstack([changes, self._targets[:, [target]]]))
             replicates_row = np.zeros(whitened.shape[1])
             replicates_row[-2:] = np.sqrt(self._replicated[target])
-            whitened = np.vstack([whitened, replicates_row]) / np.sqrt(amplitude)
+            whitened = np.vstack([whitened, replicates_row]) / np.sqrt(signal)
             root, along = whitened[:, :-1], whitened[:, -1]
             # The amplitude follows the other parameters, which takes away the curvature along y.
             roots.append(root - np.outer(along, along @ root / self._count))
-        return np.vstack(roots) * np.sqrt(len(self._amplitudes) / len(roots) / 2)
-
-
-def _twice(columns: Floats) -> Floats:
-    """Repeat what belongs to each coordinate: once for its scale, and once for its warp."""
-    return np.concatenate([columns, columns], axis=1)
+        return np.vstack(roots) * np.sqrt(len(self._signal) / len(roots) / 2)
 
 
 def outline_of(points: Floats) -> Floats:
@@ -168,12 +221,6 @@ def outline_of(points: Floats) -> Floats:
         return points
     spectrum, vectors = np.linalg.eigh(points @ points.T)
     return vectors * np.sqrt(np.maximum(spectrum, 0))
-
-
-def kernel_product(points: Floats, centers: Floats, weights: Floats) -> Floats:
-    """Return the kernel times the weights, a few rows at a time."""
-    starts = range(0, len(points), 128)
-    return np.vstack([gaussian(points[at : at + 128], centers) @ weights for at in starts])
 
 
 def noise_only_value(sample: Sample) -> float:

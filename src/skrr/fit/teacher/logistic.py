@@ -12,8 +12,9 @@ from skrr.papers.linalg import cholesky, solve_factored, solve_lower
 from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.ops import gaussian
 
+LINEAR = 0.0  # as a sharpness: the points themselves are the features
 _CANDIDATES, _MOST_CENTERS, _NEGLIGIBLE_PIVOT = 600, 300, 1e-4
-_AMPLITUDES = (1, 4, 16, 64, 256, 1024)  # variances of the logits, before any row is seen
+_AMPLITUDES = (1, 4, 16, 64, 256, 1024, 4096)  # variances of the logits, before any row is seen
 _INTERCEPT_PRECISION = 0.01
 _MOST_STEPS, _LEAST_GAIN = 12, 0.15
 _LEAST_CURVATURE = 1e-4  # rows with less than this are left out of the Hessian
@@ -27,7 +28,8 @@ class Logistic:
     left_out: Floats  # each row's logits, had it and its group not been seen
 
     def predict(self, points: Floats) -> Floats:
-        kernel = gaussian(self.sharpness * points, self.centers)
+        linear = self.sharpness == LINEAR
+        kernel = points if linear else gaussian(self.sharpness * points, self.centers)
         return kernel @ self.weights[:-1] + self.weights[-1]
 
 
@@ -35,21 +37,24 @@ def fit_logistic_path(
     points: Floats, wanted: Floats, weights: Floats, groups: Indices | None, sharpness: float
 ) -> Iterator[Logistic]:
     """Yield fits under ever weaker penalties. `wanted` has a column of probabilities for each."""
-    points = sharpness * points
-    candidates = points[:_CANDIDATES]
-    lower, pivots, rank, _ = dpstrf(gaussian(candidates, candidates), _NEGLIGIBLE_PIVOT, lower=1)
-    rank = min(rank, _MOST_CENTERS)
-    centers, lower = candidates[pivots[:rank] - 1], np.asfortranarray(lower[:rank, :rank])
+    centers, lower, kernel = points[:0], np.eye(points.shape[1]), points.T
+    if sharpness != LINEAR:
+        candidates = sharpness * points[:_CANDIDATES]
+        lower, pivots, rank, _ = dpstrf(
+            gaussian(candidates, candidates), _NEGLIGIBLE_PIVOT, lower=1
+        )
+        centers = candidates[pivots[: min(rank, _MOST_CENTERS)] - 1]
+        lower = np.asfortranarray(lower[: len(centers), : len(centers)])
+        kernel = gaussian(centers, sharpness * points)
     # In these features, the kernel's own norm is the plain ridge penalty.
-    features = np.vstack([solve_lower(lower, gaussian(centers, points)), np.ones(len(points))])
+    features, rank = np.vstack([solve_lower(lower, kernel), np.ones(len(points))]), len(lower)
     features = np.ascontiguousarray(features.T, dtype=np.float32)
     solutions = np.zeros((wanted.shape[1], rank + 1), np.float32)
     shares = np.clip(np.average(wanted, axis=0, weights=weights), 1e-6, 1 - 1e-6)
     solutions[:, -1] = np.log(shares / (1 - shares))
     for amplitude in _AMPLITUDES:
-        ridge = np.append(np.full(rank, sharpness**2 / amplitude), _INTERCEPT_PRECISION).astype(
-            np.float32
-        )
+        precision = (sharpness or 0.7) ** 2 / amplitude
+        ridge = np.append(np.full(rank, precision), _INTERCEPT_PRECISION).astype(np.float32)
         left_out = np.empty(wanted.shape)
         for index, target in enumerate(wanted.T):
             problem = _Problem(features, target, weights, ridge)
@@ -76,7 +81,7 @@ class _Problem:
         for remaining in reversed(range(_MOST_STEPS)):
             logits = self.features @ solution
             found = expit(logits)
-            pulls = (self.weights * (self.target - found)).astype(np.float32)
+            residuals = (self.weights * (self.target - found)).astype(np.float32)
             curvature = (self.weights * found * (1 - found)).astype(np.float32)
             curvature[curvature < _LEAST_CURVATURE] = 0
             active = np.flatnonzero(curvature)
@@ -84,14 +89,14 @@ class _Problem:
             hessian = (scaled.T @ scaled).astype(np.float64)
             hessian.flat[:: len(hessian) + 1] += self.ridge + 1e-6 * hessian.diagonal()
             factor = cholesky(hessian, overwrite=True).astype(np.float32)
-            gradient = pulls @ self.features - self.ridge * solution
+            gradient = residuals @ self.features - self.ridge * solution
             step = solve_factored(factor, gradient)
             if step @ gradient / 2 < _LEAST_GAIN or not remaining:
                 break
             solution = self._shortened(solution, step)
         change = self.features @ step
         whitened = solve_lower(factor, self.features.T).T
-        shift = _shifts(whitened, curvature, pulls - curvature * change, groups)
+        shift = _shifts(whitened, curvature, residuals - curvature * change, groups)
         return solution, logits + change - shift
 
     def _shortened(self, solution: Floats, step: Floats) -> Floats:
@@ -100,13 +105,15 @@ class _Problem:
         return next((trial for trial in trials if self.loss(trial) < before), solution)
 
 
-def _shifts(whitened: Floats, curvature: Floats, pulls: Floats, groups: Indices | None) -> Floats:
+def _shifts(
+    whitened: Floats, curvature: Floats, residuals: Floats, groups: Indices | None
+) -> Floats:
     """Return how far each row's logit has been drawn by its own group, after one Newton step."""
     leverage = np.einsum("ij,ij->i", whitened, whitened)
-    shifts = leverage * pulls / np.maximum(1 - leverage * curvature, 1e-3)
+    shifts = leverage * residuals / np.maximum(1 - leverage * curvature, 1e-3)
     for rows in [] if groups is None else members_of(groups):
         if len(rows) > 1:
             block = (whitened[rows] @ whitened[rows].T).astype(np.float64)
             system = 1.001 * np.eye(len(rows)) - block * curvature[rows]
-            shifts[rows] = np.linalg.solve(system, block @ pulls[rows])
+            shifts[rows] = np.linalg.solve(system, block @ residuals[rows])
     return shifts

@@ -1,4 +1,4 @@
-"""The teacher that the small one learns from."""
+"""The teacher: an exact Gaussian process, which the small model learns from."""
 
 from dataclasses import dataclass, replace
 
@@ -7,61 +7,82 @@ import numpy as np
 from skrr.data.prepared.groups import solve_within_groups
 from skrr.data.prepared.ranges import Columns
 from skrr.data.prepared.sample import Sample
-from skrr.fit.teacher.likelihood import kernel_product
-from skrr.fit.teacher.prior import Prior
-from skrr.fit.teacher.tuning import FINE_ROWS, Tuning, evaluate, tune
+from skrr.fit.teacher.likelihood import Likelihood
+from skrr.fit.teacher.newton import FINE_ROWS, Tuned, evaluate
+from skrr.fit.teacher.summands import GAUSSIAN
+from skrr.fit.teacher.tuning import Tuning, tune
 from skrr.runtime.arrays import Floats, Indices
 
-_MOST_PARTS, _TELLING_EVIDENCE = 8, 10.0
+_MOST_PARTS = 8  # each costs a tuning of its own
+_TELLING_EVIDENCE = 10.0  # below which the scales are mostly luck
 _PLAIN_GROUP_EFFECT = 1.1
 
 
 @dataclass(frozen=True)
 class Part:
-    """Exact kernel ridge regression of some of the targets, with a centre at each row."""
+    """The process of some of the targets."""
 
     targets: Indices
-    scales: Floats
-    warps: Floats
-    noise: float
-    dual: Floats
+    tuned: Tuned
+    fit: Likelihood  # on all the teacher's rows
     left_out: Floats  # each row's residual when it is left out, with its group
-    variances: Floats  # of those residuals, up to a factor, had the row its first weight
-    evidence: float
-    freedom: float
     group_effect: float  # the factor on the squared error when a row's group goes with it
+
+    @classmethod
+    def of(cls, tuned: Tuned, sample: Sample, targets: Indices) -> "Part":
+        fit = tuned.likelihood
+        if len(sample) > len(fit.sample):
+            fit = evaluate(fit.parameters, fit.columns, sample, fit.form)
+        residuals = solve_within_groups(fit.inverse, fit.dual, sample.groups)[0]
+        alone = solve_within_groups(fit.inverse, fit.dual, None)[0]
+        effect = float(np.sum(residuals**2) / (np.sum(alone**2) + 1e-300))
+        return cls(targets, tuned, fit, residuals / np.sqrt(sample.weights)[:, None], effect)
+
+    @property
+    def scales(self) -> Floats:
+        """Inverse length scales for one Gaussian that stands in for the summands."""
+        gaussian, scales = np.equal(self.fit.form, GAUSSIAN), self.fit.scales
+        if not gaussian.any():
+            return 0.5 * scales[0] / np.linalg.norm(scales[0])
+        return np.sqrt(np.average(scales[gaussian] ** 2, 0, self.fit.shares()[gaussian]))
+
+    @property
+    def relevance(self) -> Floats:
+        """About how much each column matters, beside the one that matters most."""
+        scales = self.fit.scales
+        shares = self.fit.shares() @ (scales / scales.max(axis=1, keepdims=True)) ** 2
+        return np.sqrt(shares / shares.max())
 
 
 @dataclass(frozen=True)
 class Teacher:
-    """Parts that share their warps, in a space whose scales are fine enough for them all."""
+    """Parts that share their warps. Methods take rows as `Columns.to_unit` gives them."""
 
     columns: Columns
     parts: list[Part]
-    scales: Floats
-    warps: Floats
-    points: Floats
     offset: Floats
-    sample: Sample  # as it was fitted: less the offset, and with outlying rows weighted down
+    sample: Sample  # less the offset
 
-    def revived(self, share: float = 0.0) -> "Teacher":
-        """Return scales for many more rows to start from, none under a share of the typical one."""
-        scales = np.maximum(self.scales, share * np.sqrt(np.mean(self.scales**2)))
-        if max(part.evidence for part in self.parts) < _TELLING_EVIDENCE:  # nothing has shown yet
-            scales = np.exp(Prior(self.columns).mean[: len(scales)])
-        return replace(self, scales=scales, points=self.points * (scales / self.scales))
+    @property
+    def warps(self) -> Floats:
+        return self.parts[0].fit.warps
 
-    def encode(self, unit: Floats) -> Floats:
-        """Map unit columns to the model's space."""
-        return self.scales * self.columns.warp(unit, self.warps)
+    @property
+    def evidence(self) -> float:
+        return max(part.tuned.evidence for part in self.parts)
 
-    def predict(self, points: Floats) -> Floats:
-        predictions = np.tile(self.offset, (len(points), 1))
-        for part in self.parts:
-            ratios = part.scales / self.scales
-            centers = self.points * ratios
-            predictions[:, part.targets] += kernel_product(points * ratios, centers, part.dual)
-        return predictions
+    @property
+    def scales(self) -> Floats:
+        """For standardised columns: fine enough for all the parts."""
+        return np.max([part.scales for part in self._telling], axis=0)
+
+    @property
+    def relevance(self) -> Floats:
+        return np.max([part.relevance for part in self._telling], axis=0)
+
+    @property
+    def degree(self) -> int:
+        return max(max(part.fit.form) for part in self.parts)
 
     @property
     def groups_differ(self) -> bool:
@@ -71,54 +92,66 @@ class Teacher:
     @property
     def left_out(self) -> Floats:
         """The leave-one-out residuals, as rows by targets."""
+        return self._in_order([part.left_out for part in self.parts])
+
+    def revived_scales(self, share: float) -> Floats:
+        """Return scales for many more rows to start from, none under a share of the typical one."""
+        if self.evidence < _TELLING_EVIDENCE:
+            return np.exp(self.parts[0].tuned.prior.mean[: len(self.columns)])
+        return np.maximum(self.scales, share * np.sqrt(np.mean(self.scales**2)))
+
+    def refitted(self, sample: Sample, near: Floats) -> "Teacher":
+        """Solve for other targets with the same kernel, and as much noise as they have about `near`."""
+        noise, parts = sample.mean_square(sample.targets - near) / self.noise, []
+        sample, offset = sample.centred()
+        for part in self.parts:
+            fit, rows = part.fit, sample.only_targets(part.targets)
+            parameters = np.append(
+                fit.parameters[:-1], np.log(fit.noise * max(noise[part.targets].mean(), 1))
+            )
+            tuned = replace(
+                part.tuned, likelihood=evaluate(parameters, self.columns, rows, fit.form)
+            )
+            parts.append(Part.of(tuned, rows, part.targets))
+        return Teacher(self.columns, parts, offset, sample)
+
+    def standardise(self, unit: Floats) -> Floats:
+        return self.columns.standardise(unit, self.warps)
+
+    def predict(self, unit: Floats) -> Floats:
+        points = self.standardise(unit)
+        return self.offset + self._in_order([part.fit.predict(points) for part in self.parts])
+
+    def variance(self, unit: Floats) -> Floats:
+        """Return the variance of the predictions, noise aside."""
+        points = self.standardise(unit)
+        return self._in_order([part.fit.variance(points) for part in self.parts])
+
+    @property
+    def noise(self) -> Floats:
+        """The variance of each target in a row of weight 1."""
+        return self._in_order([part.fit.noise * part.fit.signal[None] for part in self.parts])[0]
+
+    @property
+    def _telling(self) -> list[Part]:
+        return [part for part in self.parts if part.tuned.evidence > 0] or self.parts
+
+    def _in_order(self, by_parts: list[Floats]) -> Floats:
         order = np.argsort(np.concatenate([part.targets for part in self.parts]))
-        return np.hstack([part.left_out for part in self.parts])[:, order]
+        return np.hstack(by_parts)[:, order]
 
 
-def fit_teacher(
-    columns: Columns, sample: Sample, tuning: Tuning, trust: Floats | float = 1.0
-) -> Teacher:
-    """Tune and solve, with the weights multiplied by `trust`. Time is cubic in the rows."""
-    weights = sample.weights * trust
-    offset = np.average(sample.targets, axis=0, weights=weights)
-    sample = replace(sample, targets=sample.targets - offset, weights=weights)
-    shared = _fit_part(columns, sample, tuning, trust, np.arange(len(offset)))
-    parts = [shared]
-    if len(offset) > 1 and tuning.separate:
-        # Under one kernel, the most precise target would decide which columns count for all.
-        by_error = np.argsort(sample.mean_square(shared.left_out), kind="stable")
-        shares = np.array_split(by_error, min(len(offset), _MOST_PARTS))
-        parts = [_fit_part(columns, sample, tuning, trust, own, shared.warps) for own in shares]
-    scales = np.max([part.scales for part in parts if part.evidence > 0] or [shared.scales], axis=0)
-    points = scales * columns.warp(sample.unit, shared.warps)
-    return Teacher(columns, parts, scales, shared.warps, points, offset, sample)
-
-
-def _fit_part(
-    columns: Columns,
-    sample: Sample,
-    tuning: Tuning,
-    trust: Floats | float,
-    targets: Indices,
-    warps: Floats | None = None,
-) -> Part:
-    sample = sample.only_targets(targets)
-    tuned = tune(columns, sample, tuning, warps)
-    fit = tuned.likelihood
-    if len(sample) > FINE_ROWS:
-        fit = evaluate(fit.parameters, columns, sample)
-    residuals, variances = solve_within_groups(fit.inverse, fit.dual, sample.groups)
-    alone = solve_within_groups(fit.inverse, fit.dual, None)[0]
-    roots = np.sqrt(sample.weights)[:, None]
-    return Part(
-        targets=targets,
-        scales=fit.scales,
-        warps=fit.warps,
-        noise=fit.noise,
-        dual=roots * fit.dual,
-        left_out=residuals / roots,
-        variances=(np.maximum(variances - fit.noise, 0) + fit.noise * trust)[:, None] / roots**2,
-        evidence=tuned.evidence,
-        freedom=tuned.freedom,
-        group_effect=float(np.sum(residuals**2) / (np.sum(alone**2) + 1e-300)),
-    )
+def fit_teacher(columns: Columns, sample: Sample, tuning: Tuning) -> Teacher:
+    """Tune and solve. Time is cubic in the rows."""
+    sample, offset = sample.centred()
+    tuned, every = tune(columns, sample, tuning), np.arange(len(offset))
+    if len(offset) == 1 or not tuning.separate:
+        return Teacher(columns, [Part.of(tuned, sample, every)], offset, sample)
+    # Under one kernel, the most precise target would decide which columns count for all.
+    shared, parts = Part.of(tuned, sample.take(slice(FINE_ROWS)), every), []
+    by_error = np.argsort((shared.left_out**2).sum(axis=0), kind="stable")
+    for own in np.array_split(by_error, min(len(offset), _MOST_PARTS)):
+        rows = sample.only_targets(own)
+        tuned = tune(columns, rows, replace(tuning, rough=None), shared.fit.warps)
+        parts.append(Part.of(tuned, rows, own))
+    return Teacher(columns, parts, offset, sample)

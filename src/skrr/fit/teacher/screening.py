@@ -13,16 +13,9 @@ from skrr.data.prepared.sample import Sample
 from skrr.fit.teacher.class_rows import labels_of
 from skrr.fit.teacher.gains import residual_gains
 from skrr.fit.teacher.likelihood import Likelihood
+from skrr.fit.teacher.newton import FINE_ROWS, Tuned, evaluate
 from skrr.fit.teacher.prior import Prior
-from skrr.fit.teacher.tuning import (
-    FINE_ROWS,
-    MOST_OWN_SCALES,
-    Tuned,
-    Tuning,
-    evaluate,
-    is_wide,
-    tune,
-)
+from skrr.fit.teacher.tuning import MOST_OWN_SCALES, Tuning, is_wide, tune
 from skrr.papers.separability.backward import eliminate
 from skrr.papers.separability.marginal import best_wave_scores
 from skrr.papers.separability.ranks import Ranked, rank_table
@@ -83,9 +76,10 @@ def screen(columns: Columns, sample: Sample, classes: bool, tuning: Tuning) -> S
     if len(scored) > _SEARCHED_ROWS:
         # Some effects show only on many rows.
         rest = scored.take(slice(FINE_ROWS, None))
-        points = fit.scales * fit.columns.warp(rest.unit[:, kept], fit.warps)
+        points = fit.columns.standardise(rest.unit[:, kept], fit.warps)
+        residuals = rest.targets - fit.predict(points)
         others = np.delete(np.arange(len(columns)), kept)
-        missed = _worth_adding(columns, rest, points, rest.targets - fit.predict(points), others)
+        missed = _worth_adding(columns, rest, fit.scales * points, residuals, others)
         kept, parameters = _add(columns, kept, parameters, missed)
     evidence, price = tuned.evidence - sum(prices), sum(prices[len(certain) :])
     if len(missed) or (len(scored) > _SEARCHED_ROWS and len(certain)):
@@ -129,7 +123,7 @@ def _search(
         tuned = tune(columns.subset(kept), sample.only_columns(kept), tuning)
         kept, fit = _drop(tuned.likelihood, kept, certain, len(columns))
         others = np.flatnonzero(untried & (done < _MOST_ROUNDS))
-        added = _worth_adding(columns, sample, fit.points, fit.dual, others)
+        added = _worth_adding(columns, sample, fit.scales * fit.points, fit.dual, others)
         if done == 1 and len(others) and tuned.evidence > _STRONG_EVIDENCE * len(sample):
             # A strong effect hides weaker ones from separability, but not in the residuals.
             ranked = rank_table(sample.unit, fit.dual[:, :_MOST_RESIDUALS], False)
@@ -148,7 +142,7 @@ def _drop(
     fit: Likelihood, kept: Indices, certain: Indices, width: int
 ) -> tuple[Indices, Likelihood]:
     """Drop each doubtful column whose absence costs less than its price, the weakest first."""
-    weakest = kept[np.argsort(fit.scales, kind="stable")][:-1]
+    weakest = kept[np.argsort(fit.scales[0], kind="stable")][:-1]
     batches = [weakest[~np.isin(weakest, certain)]]
     while batches:
         if not len(batch := batches.pop()):
@@ -181,7 +175,7 @@ def _worth_adding(
     """Return the best of the other columns that explain the residuals beyond their price."""
     if not len(others):
         return others
-    probes = columns.subset(others).warp(
+    probes = columns.subset(others).standardise(
         sample.unit[:, others], columns.balancing_warps()[others] / 2
     )
     gains = residual_gains(points, residuals, probes)

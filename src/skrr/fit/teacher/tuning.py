@@ -1,4 +1,4 @@
-"""Find the teacher's scales, warps and noise ratio by damped Newton steps."""
+"""Choose the teacher's form and hyperparameters by the evidence: on a few rows, then on more."""
 
 from dataclasses import dataclass
 
@@ -6,21 +6,33 @@ import numpy as np
 
 from skrr.data.prepared.ranges import Columns
 from skrr.data.prepared.sample import Sample
-from skrr.fit.teacher.likelihood import Likelihood, noise_only_value, outline_of
+from skrr.fit.teacher.forms import with_trend
+from skrr.fit.teacher.likelihood import (
+    PLAIN,
+    Likelihood,
+    noise_only_value,
+    outline_of,
+    scale_places,
+)
+from skrr.fit.teacher.newton import (
+    FINE_ROWS,
+    ROUGH_GAIN,
+    ROUGH_ROWS,
+    Tuned,
+    best_of,
+    descend,
+    evaluate,
+)
 from skrr.fit.teacher.prior import Prior
-from skrr.papers.linalg import cholesky, solve_factored
 from skrr.runtime.arrays import Floats
 
-# Most steps are taken on a few rows, where they cost a twentieth as much.
-ROUGH_ROWS, FINE_ROWS = 300, 1000
-_ROUGH_GAIN, _FINE_GAIN = 0.3, 2.0  # a step must promise this much log likelihood
-_MOST_STEPS = 25
-_LONGEST_STEP = 1.5
 # With fewer rows than this for each parameter, the parameters themselves can overfit.
 _ROWS_PER_PARAMETER = 6
-_TIGHT = 0.1
-# More columns than this share one scale.
+_TIGHT = 0.1  # a looseness under which the scales differ by about a fifth
+# More columns than this share one scale: 1,000 rows cannot pin down one for each.
 MOST_OWN_SCALES = 80
+_FEW_ROWS, _EXACT_LOG_NOISE = 120, -16.0  # more rows show by themselves that there is no noise
+_MISSED_SIGMAS = 4.0  # which noise reaches in about one of a thousand tables of thirty columns
 
 
 @dataclass(frozen=True)
@@ -29,35 +41,64 @@ class Tuning:
 
     looseness: float = 1.0  # how far the columns' scales may differ; with 0, not at all
     separate: bool = True  # several targets may each have their own scales
-    start: Floats | None = None  # parameters that are known to be near the best
     maybe_alike: bool = True  # on few rows, nearly one scale for all is tried too
-
-
-@dataclass(frozen=True)
-class Tuned:
-    likelihood: Likelihood
-    evidence: float  # log odds against pure noise, after paying for the parameters
-    freedom: float  # the effective number of tuned parameters
+    trend: bool = False  # polynomials are tried, alone and beside the Gaussian
+    logged: bool = False  # the targets are logarithms, so a power law is linear in the columns' own
+    start: Floats | None = None  # a lone Gaussian's parameters, known to be near the best
+    rough: Tuned | None = None  # what `tune_roughly` has already found
 
 
 def tune(columns: Columns, sample: Sample, tuning: Tuning, warps: Floats | None = None) -> Tuned:
-    """Tune on the first FINE_ROWS rows of a sample. Given warps are kept as they are."""
-
-    def prior(looseness: float) -> Prior:
-        return Prior(columns, looseness, warps, grouped=sample.groups is not None)
-
+    """Tune on the first FINE_ROWS rows of a centred sample. Given warps are kept as they are."""
+    fine = sample.take(slice(FINE_ROWS))
+    prior = Prior(columns, PLAIN, tuning.looseness or 1, warps, sample.groups is not None)
     if not tuning.looseness or len(columns) > MOST_OWN_SCALES:
-        return _tune_alike(columns, sample, prior(1))
+        return _tune_alike(columns, fine, prior)
+    found = []
     if tuning.start is not None and warps is None:
-        fine = sample.take(slice(FINE_ROWS))
-        least_gain = _FINE_GAIN if len(fine) > ROUGH_ROWS else _ROUGH_GAIN
-        return _descend(evaluate(tuning.start, columns, fine), prior(tuning.looseness), least_gain)
-    tuned = _tune(columns, sample, prior(tuning.looseness))
-    if is_wide(columns, sample, tuning) and len(columns) > 1 and tuning.maybe_alike:
-        # Many columns that each matter a little are better served by nearly one scale for all.
-        alike = _tune(columns, sample, prior(_TIGHT))
-        return max(tuned, alike, key=lambda candidate: candidate.evidence)
+        found.append(descend(evaluate(tuning.start, columns, fine), prior))
+        if not tuning.trend:
+            return found[0]
+    rough = tuning.rough or tune_roughly(columns, sample, tuning, warps)
+    if len(sample) <= ROUGH_ROWS:
+        return best_of(rough, *found)
+    if rough.evidence < 0:  # an effect may show only on more rows
+        found.append(descend(_best_start(columns, fine, prior), prior))
+        rough = best_of(rough, *found)
+    if rough.evidence >= 0 and not (found and rough.prior.form == PLAIN and rough not in found):
+        found.append(rough.on(fine, _revived(rough)))
+    tuned = best_of(*found)
+    if tuning.trend and (sharper := _sharper(tuned, prior)):
+        tuned = best_of(tuned, sharper)
     return tuned
+
+
+def tune_roughly(
+    columns: Columns, sample: Sample, tuning: Tuning, warps: Floats | None = None
+) -> Tuned:
+    """Tune on the first ROUGH_ROWS rows."""
+    head, grouped = sample.take(slice(ROUGH_ROWS)), sample.groups is not None
+    prior = Prior(columns, PLAIN, tuning.looseness or 1, warps, grouped)
+    if not tuning.looseness or len(columns) > MOST_OWN_SCALES:
+        return _tune_alike(columns, head, prior)
+    known = tuning.start is not None and warps is None
+    start = evaluate(np.asarray(tuning.start), columns, head) if known else None
+    tuned = descend(start or _best_start(columns, head, prior), prior)
+    if is_wide(columns, sample, tuning) and len(columns) > 1 and tuning.maybe_alike and not known:
+        # Many columns that each matter a little are better served by nearly one scale for all.
+        tight = Prior(columns, PLAIN, _TIGHT, warps, grouped)
+        tuned = best_of(tuned, descend(_best_start(columns, head, tight), tight))
+    if not tuning.trend:
+        return tuned
+    tuned = best_of(tuned, _sharper(tuned, prior) or tuned)
+    if len(head) <= _FEW_ROWS:
+        # A simulation has no noise, and a descent from a noisy start may never find that out.
+        straight = Prior(
+            columns, PLAIN, 1, np.zeros(len(columns)) if warps is None else warps, grouped
+        )
+        exact = evaluate(np.append(straight.mean[:-1], _EXACT_LOG_NOISE), columns, head)
+        tuned = best_of(tuned, descend(exact, straight))
+    return with_trend(tuned, warps, tuning.logged)
 
 
 def is_wide(columns: Columns, sample: Sample, tuning: Tuning) -> bool:
@@ -66,65 +107,13 @@ def is_wide(columns: Columns, sample: Sample, tuning: Tuning) -> bool:
     return min(len(sample), FINE_ROWS) < _ROWS_PER_PARAMETER * parameters
 
 
-def _tune(columns: Columns, sample: Sample, prior: Prior) -> Tuned:
-    rough = sample.take(slice(ROUGH_ROWS))
-    # A handful of rows has little likelihood to gain in all.
-    least_gain = _ROUGH_GAIN * min(1, len(rough) / 50)
-    tuned = _descend(_best_start(columns, rough, prior), prior, least_gain)
-    if len(sample) <= ROUGH_ROWS:
-        return tuned
-    fine = sample.take(slice(FINE_ROWS))
-    # The gradient by a log scale vanishes with the scale, so a column that was given up for
-    # lack of rows would never return. If all were, start again; then revive the weakest.
-    found = []
-    if tuned.evidence < 0:
-        found.append(tuned := _descend(_best_start(columns, fine, prior), prior, _ROUGH_GAIN))
-        if tuned.evidence < 0:
-            return tuned
-    parameters, count = tuned.likelihood.parameters.copy(), len(columns)
-    least = parameters[:count].max() + np.log(min(0.05, 0.3 / np.sqrt(count)))
-    parameters[:count] = np.maximum(parameters[:count], least)
-    found.append(_descend(evaluate(parameters, columns, fine), prior, _FINE_GAIN))
-    return max(found, key=lambda candidate: candidate.evidence)
-
-
-def _tune_alike(columns: Columns, sample: Sample, prior: Prior) -> Tuned:
-    """Search on values alone for one shared scale and the noise, which suits any width."""
-    moves = np.eye(len(prior.mean) - 2 * len(columns) + 1)
-    moves = np.repeat(moves, [2 * len(columns)] + [1] * (len(moves) - 1), axis=1)
-    # A wider kernel needs a smaller noise ratio for the same fit, so the two move together.
-    moves[0, : len(columns)], moves[0, len(columns) : 2 * len(columns)], moves[0, -1] = 0.5, 0, 1
-    parameters = np.append(prior.mean[:-1], -1.0)
-    for rows in sorted({min(len(sample), ROUGH_ROWS), min(len(sample), FINE_ROWS)}):
-        head = sample.take(slice(rows))
-        outline = outline_of(columns.warp(head.unit, parameters[len(columns) : 2 * len(columns)]))
-        best = evaluate(parameters, columns, head, outline)
-        for move in [*moves[::-1], *moves[::-1]][: len(moves) * (2 if rows <= ROUGH_ROWS else 1)]:
-            for sign in (1, -1):
-                before = best
-                while True:
-                    at = np.clip(best.parameters + sign * move, prior.low, prior.high)
-                    trial = evaluate(at, columns, head, outline)
-                    if trial.value > best.value - _ROUGH_GAIN:
-                        break
-                    best = trial
-                if best is not before:
-                    break
-        parameters = best.parameters
-    return Tuned(best, noise_only_value(best.sample) - best.value - len(moves), len(moves))
-
-
-def evaluate(
-    parameters: Floats, columns: Columns, sample: Sample, outline: Floats | None = None
-) -> Likelihood:
-    """Return the likelihood, with more noise if the matrix cannot be factorised without."""
-    parameters = parameters.copy()
-    for _ in range(10):
-        try:
-            return Likelihood(parameters, columns, sample, outline)
-        except np.linalg.LinAlgError:
-            parameters[-1] += 2
-    return Likelihood(parameters, columns, sample, outline)
+def _revived(tuned: Tuned) -> Floats:
+    """A log scale's gradient vanishes with the scale, so a column given up would never return."""
+    parameters, count = tuned.likelihood.parameters.copy(), len(tuned.likelihood.columns)
+    for places in scale_places(tuned.prior.form, count):
+        least = parameters[places].max() + np.log(min(0.05, 0.3 / np.sqrt(count)))
+        parameters[places] = np.maximum(parameters[places], least)
+    return parameters
 
 
 def _best_start(columns: Columns, sample: Sample, prior: Prior) -> Likelihood:
@@ -140,49 +129,43 @@ def _best_start(columns: Columns, sample: Sample, prior: Prior) -> Likelihood:
     return best
 
 
-def _descend(current: Likelihood, prior: Prior, least_gain: float) -> Tuned:
-    def loss(fit: Likelihood) -> float:
-        return fit.value + prior.value(fit.parameters)
-
-    slope, damping = current.slope(), 0.5
-    for _ in range(_MOST_STEPS):
-        at = current.parameters
-        gradient = slope.gradient + prior.gradient(at)
-        free = ~((at <= prior.low) & (gradient > 0) | (at >= prior.high) & (gradient < 0))
-        root, right = (
-            prior.to_factors(slope.curvature_root * free),
-            prior.to_factors(gradient * free),
-        )
-        step = -free.astype(float) * prior.from_factors(
-            _solve(root, prior.precision + damping, right)
-        )
-        if -step @ gradient / 2 < least_gain:
-            break
-        step /= max(1.0, np.abs(step).max() / _LONGEST_STEP)
-        trial = evaluate(np.clip(at + step, prior.low, prior.high), current.columns, current.sample)
-        gain = loss(current) - loss(trial)
-        if gain > 0:
-            current, slope, damping = trial, trial.slope(), damping / 2
-        else:
-            damping = 4 * damping + 2
-
-    # Laplace's approximation, from the curvature in units of the prior's.
-    root = prior.to_factors(slope.curvature_root) / np.sqrt(prior.precision)
-    spectrum = np.maximum(np.linalg.eigvalsh(_smaller_gram(root)), 0)
-    evidence = noise_only_value(current.sample) - loss(current) - np.log1p(spectrum).sum() / 2
-    return Tuned(current, float(evidence), float((spectrum / (1 + spectrum)).sum()))
+def _sharper(tuned: Tuned, prior: Prior) -> Tuned | None:
+    """Start again with a narrow kernel in any one column along which the residuals hang together."""
+    fit, count = tuned.likelihood, len(tuned.likelihood.columns)
+    residuals = fit.dual[np.argsort(fit.sample.unit, axis=0, kind="stable")]
+    together = (residuals[1:] * residuals[:-1]).sum(axis=(0, 2)) / (np.sum(fit.dual**2) + 1e-30)
+    if together.max() * np.sqrt(fit.dual.size) < _MISSED_SIGMAS:
+        return None
+    starts = np.tile(prior.mean, (4, 1))
+    starts[:, :count] -= 0.5
+    starts[:, together.argmax()] = [0.5, 1.5, 2.5, 3.5]
+    starts[:, -1] = -1.5
+    trials = (evaluate(start, fit.columns, fit.sample) for start in starts)
+    return descend(min(trials, key=lambda trial: trial.value), prior)
 
 
-def _smaller_gram(root: Floats) -> Floats:
-    return root @ root.T if len(root) < root.shape[1] else root.T @ root
-
-
-def _solve(root: Floats, diagonal: Floats, right: Floats) -> Floats:
-    """Solve (B'B + diag) x = right, through the rows of B when there are fewer of those."""
-    spread = diagonal**-0.5
-    root, right = root * spread, right * spread
-    gram = _smaller_gram(root)
-    factor = cholesky(gram + (1 + 1e-13 * gram.trace()) * np.eye(len(gram)))
-    if len(root) < root.shape[1]:
-        return spread * (right - root.T @ solve_factored(factor, root @ right))
-    return spread * solve_factored(factor, right)
+def _tune_alike(columns: Columns, sample: Sample, prior: Prior) -> Tuned:
+    """Search on values alone for one shared scale and the noise, which suits any width."""
+    count = len(columns)
+    moves = np.eye(len(prior.mean) - 2 * count + 1)
+    moves = np.repeat(moves, [2 * count] + [1] * (len(moves) - 1), axis=1)
+    # A wider kernel needs a smaller noise ratio for the same fit, so the two move together.
+    moves[0, :count], moves[0, count : 2 * count], moves[0, -1] = 0.5, 0, 1
+    parameters = np.append(prior.mean[:-1], -1.0)
+    for rows in sorted({min(len(sample), ROUGH_ROWS), len(sample)}):
+        head = sample.take(slice(rows))
+        outline = outline_of(columns.standardise(head.unit, parameters[count : 2 * count]))
+        best = evaluate(parameters, columns, head, PLAIN, outline)
+        for move in [*moves[::-1], *moves[::-1]][: len(moves) * (2 if rows <= ROUGH_ROWS else 1)]:
+            for sign in (1, -1):
+                before = best
+                while True:
+                    at = np.clip(best.parameters + sign * move, prior.low, prior.high)
+                    trial = evaluate(at, columns, head, PLAIN, outline)
+                    if trial.value > best.value - ROUGH_GAIN:
+                        break
+                    best = trial
+                if best is not before:
+                    break
+        parameters = best.parameters
+    return Tuned(best, prior, noise_only_value(best.sample) - best.value - len(moves), len(moves))

@@ -21,24 +21,32 @@ _MOST_WASTE = 0.3
 _LARGEST_DECAY = 1e-7
 
 
-def delete_columns(factorise: Factoriser, width: int, keep: int = 0) -> tuple[Indices, Floats]:
-    """Delete until `keep` of `width` columns are left. Return them in order, with their rises."""
+def delete_columns(
+    factorise: Factoriser, width: int, keep: float = 0, prices: Floats | None = None
+) -> tuple[Indices, Floats]:
+    """Delete until `keep` of `width` columns are left. Return them in order, with their rises.
+
+    With `prices`, the least rise for its price goes first, and `keep` is a total price.
+    """
+    prices = np.ones(width) if prices is None else prices
     order: list[int] = []
     rises: list[float] = []
-    while len(order) < width - keep:
-        state = _State(factorise, np.delete(np.arange(width), order))
-        while len(order) < width - keep and (step := state.delete()):
+    left = float(prices.sum())
+    while left > keep and len(order) < width:
+        state = _State(factorise, np.delete(np.arange(width), order), prices)
+        while left > keep and len(order) < width and (step := state.delete()):
             order.append(step[0])
             rises.append(step[1])
+            left -= prices[step[0]]
     return np.array(order, dtype=np.intp), np.array(rises)
 
 
 class _State:
     """R and w as deletion goes on. R is `inverse` less the square of the panel's filled rows."""
 
-    def __init__(self, factorise: Factoriser, columns: Indices) -> None:
+    def __init__(self, factorise: Factoriser, columns: Indices, prices: Floats) -> None:
         factor = factorise(columns)
-        self.columns = columns
+        self.columns, self.prices = columns, prices[columns]
         self.weights = np.array(factor.weights().T)  # a deleted column's are infinite
         self.inverse = inverse_triangle(factor.lower, overwrite=True)  # the lower triangle only
         self.diagonal = self.inverse.diagonal().copy()
@@ -53,7 +61,7 @@ class _State:
         rises = weights[0] ** 2 if len(weights) == 1 else np.einsum("tk,tk->k", weights, weights)
         # For a decayed entry this is a lower bound on the rise, so the least is still found.
         rises /= np.maximum(diagonal, self.least_diagonal)
-        pivot = int(rises.argmin())
+        pivot = int((rises / self.prices).argmin())
         if diagonal[pivot] < self.least_diagonal[pivot]:
             return None
         update, scale = self.panel[self.filled], float(diagonal[pivot]) ** -0.5
@@ -73,6 +81,6 @@ class _State:
             self.inverse = self.inverse.T.take(alive, axis=0).take(alive, axis=1).T
             self.panel, self.weights = self.panel.take(alive, 1), self.weights.take(alive, 1)
             self.columns, self.diagonal = self.columns[alive], self.diagonal[alive]
-            self.least_diagonal = self.least_diagonal[alive]
+            self.least_diagonal, self.prices = self.least_diagonal[alive], self.prices[alive]
         self.inverse = dsyrk(-1, self.panel.T, beta=1, c=self.inverse, lower=1, overwrite_c=1)
         self.filled = 0

@@ -1,0 +1,226 @@
+"""Where a student's targets come from, and how its size is judged.
+
+On a small table, free centres would overfit the few noisy targets, so the student distils the
+teacher. On a large one it fits the rows themselves, and some are held out to judge it.
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+
+from skrr.data.prepared.groups import assign_folds
+from skrr.data.prepared.table import Prepared
+from skrr.fit.results.intervals import Probes
+from skrr.fit.seeding import blend, neighbour_pairs, pairwise_distances, spread_out
+from skrr.fit.student.goal import Goal, Lesson
+from skrr.fit.student.losses import TweedieLoss
+from skrr.fit.student.model import Student
+from skrr.fit.student.ridge import deviances
+from skrr.fit.student.search import Entry
+from skrr.fit.student.space import EDGE, Space
+from skrr.fit.student.terms import candidate_terms
+from skrr.fit.tasks import Tutor
+from skrr.fit.teacher.model import Teacher
+from skrr.runtime.arrays import Floats
+
+# The share of its error that a large student gives up for its size.
+DISTILLED_TOLERANCE, _HELD_OUT_TOLERANCE = 0.06, 0.025
+# Where the noise is far larger than the teacher's own uncertainty, the tolerance is instead
+# measured against this multiple of that: at most half of it is then given up.
+_UNCERTAINTIES, _JITTERS = 8.0, 3.0
+_MADE_POINTS, _CHECKING_POINTS, _BOX_POINTS = (300, 1000), 500, 300
+_SIGNIFICANCE = 3.0  # a term's squared t-value: between Akaike's 2 and the 5% level's 4
+_MOST_HELD_OUT = 20_000  # which measure an error to within 1%
+_LUCKY_ROWS = 6  # among many fits to pure noise, luck alone wins by so many rows' worth of error
+_LEAST_SCALE = 0.4  # of the typical one: many more rows may find a use for a column
+
+
+@dataclass(frozen=True)
+class Supervision(Goal):
+    shift: Floats  # how each given row's prediction moves when it is left out; NaN if unknown
+    unseen_error: Floats  # the deviance that the checked rows cannot show
+    optimism: float  # the factor by which the rows left out understate the error
+    probes: Probes | None
+
+    def deviance(self, entry: Entry) -> Floats:
+        """Return the deviance to expect on new rows."""
+        return self.unseen_error + self.loss.unit * np.maximum(entry.errors, 0)
+
+    @abstractmethod
+    def finish(self, student: Student) -> Student:
+        """Let the chosen student learn from whatever was kept from it."""
+
+
+@dataclass(frozen=True)
+class Distillation(Supervision):
+    noise: float = 0.0  # the variance of a mean of all the rows, in the loss's unit
+    is_noisy = False
+
+    @property
+    def insignificance(self) -> float:
+        return _SIGNIFICANCE * self.noise
+
+    def limit(self, best: float, worst: float, size: float) -> float:
+        return best + self.share(size) * DISTILLED_TOLERANCE * (1 + best)
+
+    def finish(self, student: Student) -> Student:
+        return student
+
+
+class Query(Distillation):
+    """The answers are a function's. The tolerance is the user's, and the same at every size."""
+
+    def limit(self, best: float, worst: float, size: float) -> float:
+        # The margin is for dropping idle columns, which may add a little to the error.
+        return best * (1 + DISTILLED_TOLERANCE) if best else 0.98 * DISTILLED_TOLERANCE
+
+
+@dataclass(frozen=True)
+class HoldOut(Supervision):
+    independent: bool = True
+    is_noisy = True
+
+    def among_polynomials(self, students: list[Student], errors: Floats) -> Floats:
+        """Few terms are compared far more surely on the fitted rows, at Schwarz's price for each."""
+        if not self.independent:
+            return errors
+        lesson = self.fitted.take(slice(_MOST_HELD_OUT))
+        price = np.log(len(lesson)) * self._skewness / len(lesson)
+        scores = np.array(
+            [
+                deviances(self.rows(own, lesson), self.loss, own)[0]
+                * (1 + price * len(own.weights))
+                for own in students
+            ]
+        )
+        best = scores.sum(axis=1).argmin()
+        return errors[best] * (scores + 1e-300) / (scores[best] + 1e-300)
+
+    def limit(self, best: float, worst: float, size: float) -> float:
+        # Where noise is most of the error, a share of that would be much of what there is to learn.
+        matters = min(best + 1e-8 / self.loss.unit.mean(), max(worst - best, 0))
+        luck = _LUCKY_ROWS * best * self._skewness / len(self.checked)
+        return best + luck + self.share(size) * _HELD_OUT_TOLERANCE * matters
+
+    @cached_property
+    def _skewness(self) -> float:
+        """Luck goes by the squared residuals, which a skewed noise makes larger than the deviance."""
+        if not isinstance(self.loss, TweedieLoss):
+            return 1.0
+        y = self.checked.targets.T
+        return max(
+            1.0,
+            float(
+                np.mean(self.loss.residuals(0 * y, y) ** 2) / np.mean(self.loss.deviance(0 * y, y))
+            ),
+        )
+
+    def finish(self, student: Student) -> Student:
+        pairs = zip(vars(self.checked).values(), vars(self.fitted).values(), strict=True)
+        return self.train(student, 20, Lesson(*map(np.concatenate, pairs)))
+
+
+def supervise(table: Prepared, tutor: Tutor, rng: np.random.Generator) -> Supervision | None:
+    """Return None if the teacher has seen all there is, and has found nothing."""
+    if not tutor.plan.is_covered_by(tutor.teacher):
+        return _hold_out(table, tutor, rng)
+    return None if tutor.shift is None else _distil(table, tutor, tutor.shift, rng)
+
+
+def starting_from(
+    teacher: Teacher, scales: Floats, table: Prepared, rng: np.random.Generator
+) -> dict[str, Any]:
+    """Return the fields of a `Goal` that say where students start."""
+    space, sample = Space.of(teacher.columns, teacher.warps), teacher.sample
+
+    @cache
+    def distances() -> Floats:
+        return pairwise_distances(scales * teacher.standardise(sample.unit))
+
+    relevance = np.maximum(teacher.relevance, scales / scales.max() * (teacher.degree < 2))
+    return {
+        "space": space,
+        "scales": scales * space.standardising,
+        "terms": candidate_terms(relevance, teacher.columns.levels, teacher.degree),
+        "places": lambda count: sample.unit[spread_out(distances(), sample.weights, count, rng)],
+        "n_numbers": table.expansion.n_numbers[teacher.columns.source],
+    }
+
+
+def _distil(table: Prepared, tutor: Tutor, shift: Floats, rng: np.random.Generator) -> Distillation:
+    """Ask the teacher at its rows, near them, and all over their box, corners included."""
+    teacher, task, sample = tutor.teacher, tutor.task, tutor.plan.taught_rows()
+    start = starting_from(teacher, teacher.scales, table, rng)
+    space, known = start["space"], len(sample)
+    points, made = space.points(sample.unit), int(np.clip(3 * known, *_MADE_POINTS))
+    distances = pairwise_distances(teacher.relevance * teacher.standardise(sample.unit))
+    origins, partners = neighbour_pairs(distances, made + _CHECKING_POINTS, rng)
+    near = blend(points[origins], points[partners], rng).clip(-EDGE, EDGE)
+    box = rng.uniform(-1, 1, (_BOX_POINTS, len(space)))
+    box[::5] = np.sign(box[::5])
+    # Nothing lies between two categories.
+    flags = table.expansion.is_tabled[teacher.columns.source] & (teacher.columns.levels == 2)
+    box[:, flags] = np.sign(box[:, flags])
+    near[:, flags] = points[np.where(rng.random(len(near)) < 0.5, origins, partners)][:, flags]
+    unit = np.vstack([sample.unit, space.to_unit(np.vstack([box, near]))])
+
+    # A point in the box counts only as far as the teacher is as sure there as near its rows.
+    probed = unit[known : known + 2 * _BOX_POINTS]
+    variance = teacher.variance(probed)
+    usual, total = variance[_BOX_POINTS:].mean(axis=0), variance + teacher.noise + 1e-30
+    trust = np.minimum((usual + 1e-30) / (variance[:_BOX_POINTS] + 1e-30), 1).mean(axis=1)
+    answers = tutor.answer(unit)
+    weights = np.r_[sample.weights, trust**2 * min(1, 100 / known), sample.weights[origins]]
+    weights = weights * task.confidence(answers) + 1e-12
+    lesson = Lesson(unit, answers, weights / weights[:known].mean())
+
+    error, fitted = tutor.typical_error, known + _BOX_POINTS + made
+    unseen, noise = tutor.error, 0 * error
+    if len(error) == answers.shape[1]:
+        # Noise in near-copies' inputs is an error that no model can avoid.
+        given = np.flatnonzero(sample.members >= 0)[:_BOX_POINTS]
+        own = tutor.answer(teacher.columns.to_unit(table.examples.X[given]))
+        jitter = np.mean((own - answers[sample.members[given]]) ** 2, axis=0)
+        error = np.minimum(error, _UNCERTAINTIES * usual) + _JITTERS * jitter
+        noise = teacher.noise / known
+        # Readings at set points are continuous, so new rows will fall between them too.
+        unseen = np.where(jitter > unseen / 100, np.maximum(unseen, usual), unseen)
+    loss = task.loss(error, distilled=True)
+    left_out = teacher.sample.mean_square(teacher.left_out) + teacher.sample.scatter
+    return Distillation(
+        fitted=lesson.take(slice(fitted)),
+        checked=lesson.take(np.r_[: min(known, _CHECKING_POINTS), fitted : len(lesson)]),
+        loss=loss,
+        noise=float(np.mean(noise / loss.unit)),
+        small_size=task.small_size,
+        shift=shift,
+        unseen_error=unseen,
+        optimism=float(np.clip(tutor.error.sum() / (left_out.sum() + 1e-300), 1, 2)),
+        probes=Probes(probed, total, _BOX_POINTS),
+        **start,
+    )
+
+
+def _hold_out(table: Prepared, tutor: Tutor, rng: np.random.Generator) -> HoldOut:
+    """Keep the last rows, which the teacher never saw, or some whole groups, for checking."""
+    teacher, task, sample = tutor.teacher, tutor.task, tutor.plan.sample
+    held = np.arange(len(sample)) >= len(sample) - min(len(sample) // 5, _MOST_HELD_OUT)
+    if sample.groups is not None:
+        # Rows of one group tell less than as many others, so these are not capped.
+        held = assign_folds(sample.groups[::-1], len(sample), 5)[::-1] == 0
+    lesson = Lesson(sample.unit, task.observed(sample), sample.weights)
+    return HoldOut(
+        fitted=lesson.take(np.flatnonzero(~held)),
+        checked=lesson.take(np.flatnonzero(held)),
+        loss=task.loss(tutor.typical_error, distilled=False),
+        small_size=task.small_size,
+        shift=np.where(held[sample.members], 0, np.nan)[:, None] * lesson.targets[:1],
+        unseen_error=sample.scatter if len(tutor.error) == lesson.targets.shape[1] else np.zeros(1),
+        optimism=1.0,
+        probes=None,
+        independent=sample.groups is None,
+        **starting_from(teacher, teacher.revived_scales(_LEAST_SCALE), table, rng),
+    )

@@ -1,0 +1,143 @@
+"""Give a positive target a log link, where rows left out speak for one.
+
+The teacher then fits the working response of a quasi-likelihood whose variance is a power of the
+mean. That estimates the mean itself, however skewed the noise is, and allows zeros.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skrr.data.prepared.ranges import Columns
+from skrr.data.prepared.sample import Sample
+from skrr.fit.student.losses import TweedieLoss
+from skrr.fit.teacher.likelihood import PLAIN
+from skrr.fit.teacher.model import Part, Teacher, fit_teacher
+from skrr.fit.teacher.newton import ROUGH_ROWS, Tuned
+from skrr.fit.teacher.tuning import Tuning, tune_roughly
+from skrr.runtime.arrays import Floats
+
+_LEAST_RATIO = 2.0  # over a narrower span, a logarithm is nearly a line
+_POWERS = (0.0, 1.0, 1.5, 2.0)  # constant noise, counts, claims, costs
+_MOST_LINKED = 8  # targets, each of which costs two rough tunings
+# Where relative errors are under this, log y is the working response to within their square.
+_SLIGHT_NOISE = 0.1
+_REWEIGHTINGS = 3
+_PRICE = 4.0  # in log likelihood: the link is the less usual choice, and picks a power
+
+
+@dataclass(frozen=True)
+class Link:
+    logged: tuple[int, ...] = ()  # the targets that have a log link
+    power: float = 2.0
+
+    def weights(self, eta: Floats) -> Floats:
+        """Return how much each row tells about eta. Targets share weights, so only one may."""
+        if not self.logged or eta.shape[1] > 1:
+            return np.ones(len(eta))
+        return np.exp(np.clip((2 - self.power) * eta[:, 0], -7, 7))
+
+    def working(self, sample: Sample, eta: Floats | None = None) -> Sample:
+        """Return the least-squares problem of one Newton step from eta, or else from the rows."""
+        if not (logged := list(self.logged)):
+            return sample
+        y, targets, squares = (
+            sample.amounts[:, logged],
+            sample.targets.copy(),
+            sample.squares.copy(),
+        )
+        mean = np.where((y > 0).all(axis=0), y, (y + 1) / 2)
+        if eta is not None:
+            mean = np.exp(np.clip(eta[:, logged], np.log(mean.min(axis=0)) - 3, np.log(y.max(0))))
+        targets[:, logged] = np.log(mean) + y / mean - 1
+        factors = np.ones(len(y)) if eta is None else self.weights(eta)
+        factors = factors / np.average(factors, weights=sample.weights)
+        in_amounts = y.var(axis=0) / (sample.targets[:, logged].var(axis=0) + 1e-30)
+        squares[:, logged] *= in_amounts * factors[:, None] / mean**2
+        return replace(sample, targets=targets, squares=squares, weights=sample.weights * factors)
+
+
+def fit_linked(columns: Columns, sample: Sample, tuning: Tuning) -> tuple[Link, Teacher]:
+    """Return the link, and a teacher of eta."""
+    amounts, count = sample.amounts, sample.targets.shape[1]
+    wide = np.flatnonzero(amounts.max(axis=0) > _LEAST_RATIO * amounts.min(axis=0)).tolist()
+    if not wide or count > _MOST_LINKED:
+        return Link(), fit_teacher(columns, sample, tuning)
+    head = sample.take(slice(ROUGH_ROWS))
+    chosen = {at: _choose(columns, head.only_targets(np.array([at])), tuning) for at in wide}
+    link = Link(tuple(at for at, (logged, _) in chosen.items() if logged))
+    tuning = replace(tuning, logged=bool(link.logged), rough=chosen[0][1] if count == 1 else None)
+    teacher = fit_teacher(columns, link.working(sample), tuning)
+    return _of_the_mean(link, teacher, sample) if link.logged else (link, teacher)
+
+
+def _choose(columns: Columns, sample: Sample, tuning: Tuning) -> tuple[bool, Tuned]:
+    """Tell from a few rows of one target whether it is to have the link."""
+    plain, y = _rough(columns, sample, tuning), sample.amounts[:, 0]
+    if not np.ptp(y):
+        return False, plain.parts[0].tuned
+    fit = plain.parts[0].fit
+    near = fit.parameters if fit.form == PLAIN and plain.evidence > 0 else tuning.start
+    logged = _rough(columns, Link((0,)).working(sample), replace(tuning, logged=True, start=near))
+    means = _left_out_means(_of_the_mean(Link((0,)), logged, sample)[1], sample)
+    errors, weights = plain.left_out[:, 0] * y.std() / sample.targets.std(), sample.weights
+    gain = _misfit(sample, errors, np.ones(len(y))) - _best_power(sample, means)[0]
+    # Noise as large as the mean cannot be the same everywhere, if no target is below zero.
+    skewed = np.average(errors**2, weights=weights) > np.average(y, weights=weights) ** 2
+    # Users judge by squared error, so a link must not plainly raise that.
+    rises = weights * ((y - means[:, 0]) ** 2 - errors**2)
+    wanted = (gain > _PRICE or skewed) and rises.sum() < (
+        2 if skewed or not y.min() else 0
+    ) * np.linalg.norm(rises)
+    return bool(wanted), (logged if wanted else plain).parts[0].tuned
+
+
+def _of_the_mean(link: Link, teacher: Teacher, sample: Sample) -> tuple[Link, Teacher]:
+    """Turn a teacher of the targets' logarithms into one of the logarithm of their mean.
+
+    A factor does that if the noise keeps its shape from row to row. Newton's method does it in any
+    case, but less precisely, so it must do better on the rows left out. Its kernel stays as it is,
+    for a skewed noise's few large values would pass for peaks.
+    """
+    logged, weights = list(link.logged), sample.weights[:, None]
+    y, means = sample.amounts[:, logged], _left_out_means(teacher, sample)[:, logged]
+    if y.min() > 0 and teacher.noise[logged].max() < _SLIGHT_NOISE**2:
+        return link, teacher
+    if sample.targets.shape[1] == 1:
+        link = replace(
+            link, power=_best_power(sample, means * np.average(y) / np.average(means))[1]
+        )
+    shares, offset = weights * means ** (1 - link.power), teacher.offset.copy()
+    offset[logged] += np.log((shares * y).sum(axis=0) / (shares * means).sum(axis=0))
+    stepped = scaled = replace(teacher, offset=offset)
+    for _ in range(_REWEIGHTINGS):
+        eta = stepped.predict(sample.unit)
+        stepped = teacher.refitted(link.working(sample, eta), eta)
+    rivals = [_left_out_means(own, sample)[:, logged].T for own in (scaled, stepped)]
+    loss = TweedieLoss(np.ones(1), 0.0, np.ones(1), link.power)
+    gains = np.subtract(*(loss.deviance(np.log(own), y.T) for own in rivals)) * sample.weights
+    return link, stepped if y.min() <= 0 or gains.sum() > np.linalg.norm(gains) else scaled
+
+
+def _rough(columns: Columns, sample: Sample, tuning: Tuning) -> Teacher:
+    centred, offset = sample.centred()
+    part = Part.of(tune_roughly(columns, centred, tuning), centred, np.arange(1))
+    return Teacher(columns, [part], offset, centred)
+
+
+def _left_out_means(teacher: Teacher, sample: Sample) -> Floats:
+    eta = teacher.offset + teacher.sample.targets - teacher.left_out
+    return np.exp(np.clip(eta, -300, np.log(sample.amounts.max(axis=0)) + 5))
+
+
+def _best_power(sample: Sample, means: Floats) -> tuple[float, float]:
+    """Return the least misfit, and its power. With zeros, a power of 2 has no minimum."""
+    y, means = sample.amounts[:, 0], means[:, 0]
+    powers = _POWERS if y.min() > 0 else _POWERS[1:-1]
+    return min((_misfit(sample, y - means, means ** (power / 2)), power) for power in powers)
+
+
+def _misfit(sample: Sample, errors: Floats, sizes: Floats) -> float:
+    """Return the negative log likelihood of Laplacian errors whose sizes are in this proportion."""
+    typical = np.average(np.abs(errors) / sizes, weights=sample.weights) + 1e-6
+    return float(len(errors) * np.log(typical) + sample.weights @ np.log(sizes))

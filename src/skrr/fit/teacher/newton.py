@@ -1,0 +1,109 @@
+"""Maximise the teacher's marginal likelihood by damped Newton steps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skrr.data.prepared.ranges import Columns
+from skrr.data.prepared.sample import Sample
+from skrr.fit.teacher.likelihood import PLAIN, Form, Likelihood, noise_only_value
+from skrr.fit.teacher.prior import Prior
+from skrr.papers.linalg import cholesky, solve_factored
+from skrr.runtime.arrays import Floats
+
+# Most steps are taken on a few rows, where they cost a twentieth as much.
+ROUGH_ROWS, FINE_ROWS = 300, 1000
+ROUGH_GAIN, _FINE_GAIN = 0.3, 2.0  # a step must promise this much log likelihood
+_MOST_STEPS = 25
+_LOG_NOISES = (0.0, -4.0, -10.0, -24.0)
+# In log scale. The noise may go farther, as exact data take it down by thirty.
+_LONGEST_STEP, _LONGEST_NOISE_STEP = 1.5, 5.0
+
+
+@dataclass(frozen=True)
+class Tuned:
+    likelihood: Likelihood
+    prior: Prior
+    evidence: float  # log odds against pure noise, after paying for the parameters
+    freedom: float  # the effective number of tuned parameters
+
+    def on(self, sample: Sample, parameters: Floats | None = None) -> "Tuned":
+        """Tune again on other rows, from here."""
+        start = self.likelihood.parameters if parameters is None else parameters
+        return descend(
+            evaluate(start, self.likelihood.columns, sample, self.prior.form), self.prior
+        )
+
+
+def best_of(*rivals: Tuned) -> Tuned:
+    return max(rivals, key=lambda rival: rival.evidence)
+
+
+def evaluate(
+    parameters: Floats,
+    columns: Columns,
+    sample: Sample,
+    form: Form = PLAIN,
+    outline: Floats | None = None,
+) -> Likelihood:
+    """Return the likelihood, with more noise if the matrix cannot be factorised without."""
+    parameters = parameters.copy()
+    for _ in range(20):
+        try:
+            return Likelihood(parameters, columns, sample, form, outline)
+        except np.linalg.LinAlgError:
+            parameters[-1] += 2
+    return Likelihood(parameters, columns, sample, form, outline)
+
+
+def best_noise(parameters: Floats, columns: Columns, sample: Sample, form: Form) -> Likelihood:
+    """Try noise levels far apart. Between a noisy fit and an exact one there may be a ridge."""
+    trials = (np.append(parameters[:-1], noise) for noise in _LOG_NOISES)
+    return min((evaluate(own, columns, sample, form) for own in trials), key=lambda fit: fit.value)
+
+
+def descend(current: Likelihood, prior: Prior, most_steps: int = _MOST_STEPS) -> Tuned:
+    def loss(fit: Likelihood) -> float:
+        return fit.value + prior.value(fit.parameters)
+
+    # A handful of rows has little likelihood to gain in all.
+    rows = len(current.sample)
+    least_gain = _FINE_GAIN if rows > ROUGH_ROWS else ROUGH_GAIN * min(1, rows / 50)
+    longest = np.append(np.full(len(prior.mean) - 1, _LONGEST_STEP), _LONGEST_NOISE_STEP)
+    slope, damping = current.slope(), 0.5
+    for _ in range(most_steps):
+        at = current.parameters
+        gradient = slope.gradient + prior.gradient(at)
+        free = ~((at <= prior.low) & (gradient >= 0) | (at >= prior.high) & (gradient <= 0))
+        root, right = (prior.to_factors(own * free) for own in (slope.curvature_root, gradient))
+        step = -1.0 * free * prior.from_factors(_solve(root, prior.precision + damping, right))
+        if -step @ gradient / 2 < least_gain:
+            break
+        step /= max(1.0, (np.abs(step) / longest).max())
+        moved = np.clip(at + step, prior.low, prior.high)
+        trial = evaluate(moved, current.columns, current.sample, current.form)
+        if loss(trial) < loss(current):
+            current, slope, damping = trial, trial.slope(), damping / 2
+        else:
+            damping = 4 * damping + 2
+
+    # Laplace's approximation, from the curvature in units of the prior's.
+    root = prior.to_factors(slope.curvature_root * (prior.low < prior.high))
+    spectrum = np.maximum(np.linalg.eigvalsh(_smaller_gram(root / np.sqrt(prior.precision))), 0)
+    evidence = noise_only_value(current.sample) - loss(current) - np.log1p(spectrum).sum() / 2
+    return Tuned(current, prior, float(evidence), float((spectrum / (1 + spectrum)).sum()))
+
+
+def _smaller_gram(root: Floats) -> Floats:
+    return root @ root.T if len(root) < root.shape[1] else root.T @ root
+
+
+def _solve(root: Floats, diagonal: Floats, right: Floats) -> Floats:
+    """Solve (B'B + diag) x = right, through the rows of B when there are fewer of those."""
+    spread = diagonal**-0.5
+    root, right = root * spread, right * spread
+    gram = _smaller_gram(root)
+    factor = cholesky(gram + (1 + 1e-13 * gram.trace()) * np.eye(len(gram)))
+    if len(root) < root.shape[1]:
+        return spread * (right - root.T @ solve_factored(factor, root @ right))
+    return spread * solve_factored(factor, right)
