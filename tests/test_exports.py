@@ -5,7 +5,9 @@ import json
 import shutil
 import subprocess
 from functools import cache
+from pathlib import Path
 
+import formulas
 import numpy as np
 import onnx
 import onnxruntime
@@ -43,7 +45,26 @@ KERNELS = {
     },
     **{f"matern {nu}": {"nu": nu} for nu in (0.5, 1.5, 2.5)},
 }
+BUILT = np.vstack([formulas.make_rows(), formulas.strange_rows()])
+MODELS = Path(__file__).parent / "models"
+SAVED = json.loads((MODELS / "format-1-predictions.json").read_text())
+SAVED_ROWS = pd.read_csv(
+    MODELS / "format-1-rows.csv", keep_default_na=False, na_values=[""], dtype={"zip": str}
+)
 CASES = {
+    "every part": lambda: (formulas.regression(), BUILT),
+    "terms alone": lambda: (formulas.regression(centers=None, logarithmic=(0, 1)), BUILT[:300]),
+    "no rotation": lambda: (formulas.regression(rotation=None, trend=None), BUILT),
+    "every part, two classes": lambda: (formulas.classifier(2), BUILT),
+    "every part, four classes": lambda: (formulas.classifier(4), BUILT),
+    "large": formulas.large,
+    **{
+        f"format 1 {name}": lambda name=name: (
+            skrr.load(MODELS / f"format-1-{name}.skrr"),
+            SAVED_ROWS,
+        )
+        for name in SAVED
+    },
     "plain": lambda: (fit(X, Y), FAR),
     "several targets": lambda: (fit(X, np.column_stack([NOISY, X[:, 0] * 1e6, 0 * Y])), FAR),
     "extreme units": lambda: (fit(X * UNITS + OFFSETS, 1e-80 * (Y + 1e4)), X * UNITS + OFFSETS),
@@ -68,7 +89,7 @@ STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-Wdouble-promotion", "-Ws
 @cache
 def case(name):
     estimator, rows = CASES[name]()
-    return estimator.model_, rows
+    return getattr(estimator, "model_", estimator), rows
 
 
 def expected(model, rows, interval):
@@ -129,7 +150,7 @@ def test_c_agrees_with_python(name, precision, tolerance, tmp_path):
         assert_allclose(
             (run_c(source, model, rows, interval, folder) - wanted) / unit, 0, atol=tolerance
         )
-        assert source.count("#include") == 1
+        assert ("math.h" in source) == (precision == "double")
 
 
 @each_export
@@ -151,7 +172,7 @@ def test_onnx_agrees_with_python(name, precision, tolerance):
 def test_weights_that_cancel_are_computed_in_double(tmp_path):
     X, y = make_table(noise=0)
     model = fit_published(X, y, sigma=2.0, alpha=1e-14).model_
-    assert np.abs(model.weights).max() > 1e4
+    assert np.abs(model.formula.weights).max() > 1e4
     with pytest.warns(UserWarning, match="computes in double"):
         source = skrr.to_c(model, precision="float")
     assert_allclose(run_c(source, model, X, None, tmp_path)[:, 0], model.predict(X), atol=1e-6)

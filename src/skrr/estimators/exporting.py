@@ -5,7 +5,7 @@ from typing import Any
 
 from skrr.export import onnx_file
 from skrr.export.converters import convert_model, convert_selector, double_converters, shapes
-from skrr.export.onnx_file import OPSET, optional
+from skrr.export.onnx_file import OPSET, PRECISIONS, optional
 from skrr.export.request import check_request
 
 
@@ -61,7 +61,7 @@ def _pipeline(pipeline: Any, precision: str, interval: float | None) -> Any:
     register_converters()
     last, options = pipeline[-1], dict[str, Any]()
     if hasattr(last, "model_"):
-        check_request(last, precision, interval)
+        check_request(last, precision, interval, PRECISIONS)
         options = {"precision": precision} | ({"interval": interval} if interval else {})
     elif interval is not None:
         raise ValueError("intervals need a pipeline that ends in a SparseKernelRidge")

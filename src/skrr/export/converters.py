@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from skrr.export.graph import Graph, Value
-from skrr.export.onnx_file import optional
-from skrr.export.onnx_model import build, has_whole_labels
+from skrr.export.onnx_file import PRECISIONS, measure, optional
+from skrr.export.onnx_ops import build, has_whole_labels
 from skrr.export.request import check_request
 
 _Converter = Callable[[Any, Any, Any], None]
@@ -61,9 +61,10 @@ def convert_model(fitted: Any, X: Value, container: Any) -> list[Value]:
             "skrr's converter needs an input of floats or doubles, and opset 13 or later"
         )
     options = container.get_options(fitted, {"precision": "double"})
-    request = check_request(fitted, options["precision"], options.get("interval"))
-    *labels, values = found = list(build(request, X.cast(np.float64)).values())
-    if request.multipliers is not None:
+    request = check_request(fitted, options["precision"], options.get("interval"), PRECISIONS)
+    single = options["precision"] == "float" and measure(request, single=True)[0]
+    *labels, values = found = list(build(request, X.cast(np.float64), single).values())
+    if request.interval is not None:
         labels, values = [], found[0].op("Concat", *found[1:], axis=1)
     return [*labels, values.cast(X.dtype)]
 
@@ -98,7 +99,7 @@ def _bin(fitted: Any, X: Value, container: Any) -> list[Value]:
     if fitted.encode != "ordinal":
         return [inside]
     numbers = np.concatenate([np.arange(count) for count in fitted.n_bins_])
-    return [inside @ (np.eye(len(edges))[source] * numbers[:, None])]
+    return [inside.op("MatMul", np.eye(len(edges))[source] * numbers[:, None])]
 
 
 @_converter

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from skrr.export.request import power_of_two
+
 _TYPES = {"float32": 1, "int64": 7, "float64": 11}  # as ONNX numbers them
 
 
@@ -29,6 +31,8 @@ class Value:
     dtype: Any
 
     def op(self, kind: str, *operands: Any, gives: Any = None, **attributes: Any) -> "Value":
+        if self.dtype == np.float32 and any(map(_is_double, operands)):
+            return self.cast(np.float64).op(kind, *operands, gives=gives, **attributes)
         inputs = [self.name] + [self._tensor(operand).name for operand in operands]
         name = f"{self.graph.prefix}{kind.lower()}_{len(self.graph.nodes)}"
         self.graph.nodes.append((kind, inputs, name, attributes))
@@ -75,7 +79,20 @@ class Value:
         return self.op("Mul", other)
 
     def __matmul__(self, other: Any) -> "Value":
-        return self.op("MatMul", other)
+        if self.dtype != np.float32:  # onnxruntime would fold units into the product, as a float
+            return self.op("MatMul", other)
+        units = power_of_two(np.abs(other).max(axis=0))  # so that a float can hold any matrix
+        return self.op("MatMul", other / units).cast(np.float64) * units
 
     def _tensor(self, operand: Any) -> "Value":
-        return operand if isinstance(operand, Value) else self.graph.constant(operand, self.dtype)
+        if not isinstance(operand, Value):
+            return self.graph.constant(operand, self.dtype)
+        return (
+            operand.cast(np.float64)
+            if _is_double(self) and operand.dtype == np.float32
+            else operand
+        )
+
+
+def _is_double(operand: Any) -> bool:
+    return isinstance(operand, Value) and operand.dtype == np.float64

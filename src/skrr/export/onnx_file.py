@@ -1,6 +1,7 @@
 """A model as a whole ONNX file."""
 
 import json
+import warnings
 from importlib import import_module
 from typing import Any
 
@@ -8,21 +9,51 @@ import numpy as np
 
 from skrr import __version__
 from skrr.export.graph import Graph, Value
-from skrr.export.onnx_model import build
-from skrr.export.request import check_request, describe_column
+from skrr.export.onnx_ops import build
+from skrr.export.probes import make_probes
+from skrr.export.request import IN_DOUBLE, Request, check_request, describe_column
+from skrr.runtime.arrays import Floats
 from skrr.runtime.model import Model
 
 OPSET, _IR_VERSION = 17, 8
+PRECISIONS = ("double", "float")
+_BLOCKS = 32  # of probes, since a graph may hold rows x centres x coordinates at once
 
 
 def to_onnx(model: Any, *, precision: str = "double", interval: float | None = None) -> Any:
     """Return one model as an `onnx.ModelProto`. `skrr.to_onnx` takes pipelines too."""
+    request = check_request(model, precision, interval, PRECISIONS)
+    single, gaps = measure(request, precision == "float")
+    exported = _write(request, single)
+    metadata = _metadata(request.model, interval is not None)
+    stated = json.dumps([float(f"{gap:.2g}") for gap in gaps])
+    optional("onnx").helper.set_model_props(exported, metadata | {"largest_gaps": stated})
+    return exported
+
+
+def measure(request: Request, single: bool) -> tuple[bool, Floats]:
+    """Return whether the kernel is to be in float, and then each output's gap from Python."""
+    probes = make_probes(request)
+    evaluator = optional("onnx.reference").ReferenceEvaluator(_write(request, single))
+    names, found = [name for name in evaluator.output_names if name != "label"], []
+    for rows in np.split(probes.rows, _BLOCKS):
+        X = np.zeros((len(rows), request.model.n_columns))
+        X[:, request.columns] = rows
+        with np.errstate(all="ignore"):
+            found.append(np.hstack(evaluator.run(names, {"X": X})))
+    gaps = probes.gaps(np.vstack(found))
+    if single and not probes.accepts(gaps, single):
+        warnings.warn(IN_DOUBLE, stacklevel=4)
+        return measure(request, single=False)
+    return single, gaps
+
+
+def _write(request: Request, single: bool) -> Any:
     onnx = optional("onnx")
-    request = check_request(model, precision, interval)
     record, graph, helper = request.model, Graph(""), onnx.helper
-    width = len(record.intercept if record.classes is None else record.classes)
+    width = len(record.targets if record.classes is None else record.classes)
     outputs = []
-    for name, value in build(request, Value(graph, "X", np.dtype(np.float64))).items():
+    for name, value in build(request, Value(graph, "X", np.dtype(np.float64)), single).items():
         value.named(name)
         shape = ["rows"] if name == "label" else ["rows", width]
         outputs.append(
@@ -38,15 +69,13 @@ def to_onnx(model: Any, *, precision: str = "double", interval: float | None = N
         outputs,
         [onnx.numpy_helper.from_array(values, name) for name, values in graph.constants.items()],
     )
-    exported = helper.make_model(
+    return helper.make_model(
         body,
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=_IR_VERSION,
         producer_name="skrr",
         producer_version=__version__,
     )
-    helper.set_model_props(exported, _metadata(record, interval is not None))
-    return exported
 
 
 def optional(module: str) -> Any:

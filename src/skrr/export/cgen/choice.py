@@ -1,0 +1,55 @@
+"""Choose the cheapest arithmetic, and units for it, that keep an export close to Python."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from skrr.export.cgen.build import Build, Units, build
+from skrr.export.cgen.floating import DoubleOps, FloatOps, unit_for
+from skrr.export.probes import Probes, make_probes
+from skrr.export.request import IN_DOUBLE, Request, power_of_two
+from skrr.runtime.arrays import Floats
+
+_FAR = 16  # a column this many of its ranges from 0 spends four bits on where it lies
+
+
+@dataclass(frozen=True)
+class Choice:
+    """`core` computes. A float export has both interfaces, and one converts for the other."""
+
+    core: Build
+    kind: str  # of the interface that was asked for, which takes these units
+    inputs: Units
+    outputs: Units
+
+
+def choose(request: Request, precision: str) -> Choice:
+    probes = make_probes(request)
+    if precision == "double":
+        core = _in_double(probes)
+        return Choice(core, core.kind, core.inputs, core.outputs)
+    for centered in (False, True):
+        units = _float_units(probes.rows, centered), _float_units(probes.expected, centered)
+        core = build(probes, FloatOps(), *units)
+        if probes.accepts(core.gaps, single=True):
+            return Choice(core, "float", *units)
+    warnings.warn(IN_DOUBLE, stacklevel=4)
+    return Choice(_in_double(probes), "float", *units)
+
+
+def _in_double(probes: Probes) -> Build:
+    units = (Units.plain(own.shape[1]) for own in (probes.rows, probes.expected))
+    return build(probes, DoubleOps(), *units)
+
+
+def _float_units(values: Floats, centered: bool) -> Units:
+    offsets = _offsets(values) * centered
+    return Units(1 / unit_for(np.nanmax(np.abs(values - offsets), axis=0)), offsets)
+
+
+def _offsets(values: Floats) -> Floats:
+    """Return a round number near each column that lies far from 0, such as a day's timestamps."""
+    low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+    step = power_of_two(high - low)
+    return np.where((np.abs(low) > _FAR * step) & (high > low), np.rint(low / step) * step, 0.0)
