@@ -123,6 +123,11 @@ def test_classes_are_recognised_and_stay_text(labels, written, run):
     assert re.search(f"Accuracy: +{accuracy:.2%}", run("score model table.csv"))
 
 
+def test_a_label_with_control_characters_is_shown_escaped(run):
+    pd.DataFrame({"x": range(12), "y": ["a\tb", "c"] * 6}).to_csv("odd.csv", index=False)
+    assert "2 classes: 'a\\tb', c" in run("fit odd.csv -t y -o model")
+
+
 def test_the_task_can_be_given_and_a_doubtful_guess_is_noted(run):
     TABLE.assign(y=np.round(1.2 * Y)).to_csv("table.csv", index=False)
     assert "taken as a quantity" in run("fit table.csv -t y -o model")

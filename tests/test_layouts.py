@@ -99,6 +99,7 @@ def test_a_short_table_with_units(rows, read):
         ("t,V,A\ns,mV,mA\n" + BODY, ["t", "V", "A"]),
         ("temp (C) humidity (%) volts (V)\n" + SPACED, ["temp (C)", "humidity (%)", "volts (V)"]),
         ('"humidity","volts"\n' + BODY, ["", "humidity", "volts"]),
+        ("# of coats,V,A\n" + BODY, ["# of coats", "V", "A"]),
         ("# made by a script, on Monday\n" + BODY, ["1", "2", "3"]),
     ],
 )
@@ -114,6 +115,9 @@ def test_names(content, names, read):
         (HEADER + "1.5,2\n" + BODY, "row 2 has 2 fields"),
         (HEADER + "1.5,oops,2\n" + BODY, "row 2: column 'humidity' holds 'oops'"),
         (HEADER + "ERR,ERR,ERR\n" + BODY, "row 2: column 'temp' holds 'ERR'"),
+        (HEADER + "#DIV/0!,1,2\n" + BODY, "row 2: column 'temp' holds '#DIV/0!'"),
+        (HEADER + "1,#REF!,#REF!\n" + BODY, "row 2: column 'humidity' holds '#REF!'"),
+        (HEADER + BODY + "#NAME?,,2\n", "row 26: column 'temp' holds '#NAME"),
         (HEADER + "degC,%,V\n1,2,3,4\n" + BODY, "row 3 has 4 fields"),
         (HEADER + "1,2,3\nprobe swapped\n" + BODY, "row 3 has 1 fields"),
         ("temp humidity volts\n1 2 3\nprobe swapped here\n" + SPACED, "row 3: .*'probe'"),
@@ -130,6 +134,14 @@ def test_names(content, names, read):
 def test_a_damaged_row_is_never_passed_over(content, message, read):
     with pytest.raises(ValueError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize("start", ["#{}", "* {}", "#N/A"])
+def test_a_row_may_begin_as_a_comment_does(start, read):
+    rows = "".join(f"{start.format(at)},red,{at}\n" for at in range(12))
+    names, values, notes = read("# by hand\nid,colour,y\n" + rows)
+    assert (names, notes) == (["id", "colour", "y"], ["passed over line 1"])
+    assert_array_equal(values[:, -1], range(12))
 
 
 def test_rows_with_gaps_at_either_end_are_data(read):

@@ -13,6 +13,8 @@ import numpy as np
 # Text that stands for a missing value, in any letter case. The second set does only among numbers.
 MISSING_WORDS = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"])
 MISSING_NUMBERS = MISSING_WORDS | {"-", "--", ".", "none"}
+# What a spreadsheet shows where a formula has failed. #N/A is its way to mark a gap.
+FORMULA_ERROR = r"^(#[^\sa-z!?#]+[!?]|Err:\d{3})$"
 TRUTHS = {"true": 1.0, "false": 0.0}
 
 _OTHER_MARK = {".": ",", ",": "."}

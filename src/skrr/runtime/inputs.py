@@ -192,4 +192,4 @@ def listed(items: Sequence[str], most: int = 8) -> str:
 
 def printable(name: object) -> str:
     """Return a name as it is, unless it holds characters that a terminal would act on."""
-    return str(name) if str(name).isprintable() else ascii(name)
+    return str(name) if str(name).isprintable() else ascii(str(name))

@@ -57,8 +57,13 @@ class Run:
 
     def is_like(self, line: Line) -> bool:
         """Tell whether a line has a value wherever the table has them."""
-        alike = all(line.values.get(at) for at in self.numeric) and not line.is_comment
+        alike = all(line.values.get(at) for at in self.numeric)
         return len(line.cells) == self.width and alike and bool(self.numeric)
+
+    def is_remark(self, line: Line) -> bool:
+        """Tell whether a line is a rule or a comment. A row may begin as a comment does: #12."""
+        is_row = line.value_share > 0.5 or self.is_like(line)
+        return line.is_rule or (line.is_comment and not is_row)
 
     def is_wordy(self, line: Line) -> bool:
         """Tell whether most of a line's cells above values are words that no row has there."""
@@ -80,7 +85,7 @@ class Run:
     def is_note(self, line: Line, apart: bool) -> bool:
         """Tell whether a line below the table is a note. It may stand `apart`, after a blank."""
         filled = [cell for cell in line.cells if cell]
-        if line.is_rule or (line.is_comment and not line.value_share > 0.5):
+        if self.is_remark(line):
             return True
         full = len(line.cells) == self.width and len(filled) >= self.used
         if line.value_share > 0.5 or (full and (line.value_share or self.delimiter != " ")):
@@ -114,7 +119,7 @@ def find_layout(
     elif skip is not None and not header and _is_data(head[0], run):
         first, names = 0, None
     if names is not None and header is False:
-        first, names = names + head[names].is_comment, None
+        first, names = names + run.is_remark(head[names]), None
     if names is not None:
         first = names + 1 + len(list(takewhile(lambda own: _is_aside(own, run), head[names + 1 :])))
     passed = [line for at, line in enumerate(head[:first]) if at != names]
@@ -211,7 +216,7 @@ def _first_row(run: Run) -> int:
     for at, line in enumerate(run.head):
         below = run.head[at + 1 : at + 2]
         among_rows = bool(below) and _is_data(below[0], run)
-        if line.is_comment or line.is_rule:
+        if line.is_rule or (line.is_comment and not run.is_like(line)):
             continue
         if run.fits(line) or (among_rows and (_is_data(line, run) or line.value_share > 0.5)):
             return at
@@ -220,7 +225,7 @@ def _first_row(run: Run) -> int:
 
 def _is_aside(line: Line, run: Run) -> bool:
     """Tell whether a line between the names and the data is neither."""
-    if line.is_rule or (line.is_comment and not line.value_share > 0.5):
+    if run.is_remark(line):
         return True
     if len(line.cells) != run.width:
         return line.is_units or (not line.value_share and 0 in run.numeric)

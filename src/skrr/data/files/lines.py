@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from skrr.runtime.cells import MISSING_NUMBERS, is_number
+from skrr.runtime.cells import FORMULA_ERROR, MISSING_NUMBERS, is_number
 from skrr.runtime.dates import is_date
 
 _JUDGED_CELLS = 50  # at each end of a line
@@ -14,7 +14,7 @@ _COMMENT = re.compile(r"\s*\"?(#|//|[%!*;]+ )")
 _RULE = re.compile(r"[-=_~*+:|#%,;\s]*[-=_~*]{3}[-=_~*+:|#%,;\s]*")
 # What may stand before the first name: the mark of a comment, or a label.
 _LABEL = re.compile(r"(?i)(#+\s*)?(data|columns|fields|variables|names)\s*[:=]\s*(?=\S)")
-_LEAD = re.compile(_LABEL.pattern + r"|#+\s*(?=\S)")
+_LEAD = re.compile(_LABEL.pattern + r"|#+\s*(?!of )(?=\S)")  # "# of rooms" is a name
 _MEASURE = (
     r"([kMGcdmunpµμh]?(m|g|s|A|V|W|J|N|K|F|H|T|L|l|S|Pa|Hz|Wh|Ah|eV|Nm|mol|bar|rad|Ω|[Oo]hms?)"
     r"|(?i:deg\w*( ?[cfk])?|c|rh|pp[mbt]v?|rpm|psi\w?|dB\w?|in|ft|lbs?|mph|kph|kn|kt|atm|mmhg|torr"
@@ -40,7 +40,7 @@ class Line:
         places = range(len(self.cells))
         ends = {*places[:_JUDGED_CELLS], *places[-_JUDGED_CELLS:]}
         cells = {at: self.cells[at] for at in ends if self.cells[at].lower() not in MISSING_NUMBERS}
-        return {at: is_number(cell) or is_date(cell) for at, cell in cells.items()}
+        return {at: _is_value(cell) for at, cell in cells.items()}
 
     @property
     def value_share(self) -> float:
@@ -48,7 +48,8 @@ class Line:
 
     @property
     def is_comment(self) -> bool:
-        return bool(_COMMENT.match(self.text))
+        is_cell = self.cells[0].upper() == "#N/A" or re.match(FORMULA_ERROR, self.cells[0])
+        return bool(_COMMENT.match(self.text)) and not is_cell
 
     @property
     def is_labelled(self) -> bool:
@@ -79,6 +80,11 @@ class Line:
             return ["", *cells]  # as R leaves the rows' labels without a name
         lead = _LEAD.match(cells[0])
         return [cells[0][lead.end() :], *cells[1:]] if lead else cells
+
+
+def _is_value(cell: str) -> bool:
+    """A failed formula stands where a value should, so its line is a row, and gets its error."""
+    return is_number(cell) or is_date(cell) or bool(re.match(FORMULA_ERROR, cell))
 
 
 def split_lines(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:

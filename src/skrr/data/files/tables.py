@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from skrr.data.kinds import LEADING_ZERO, kind_of
 from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.cells import (
+    FORMULA_ERROR,
     MISSING_NUMBERS,
     MISSING_WORDS,
     AmbiguousError,
@@ -26,8 +27,6 @@ from skrr.runtime.schema import MOST_COLUMNS
 
 _TICKS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _LABEL_NAMES = ("label", "target")  # by which LIBSVM's first column goes too
-# What a spreadsheet shows where a formula has failed. #N/A is its way to mark a gap.
-_FORMULA_ERROR = r"^(#[\pL/0_]+[!?]|Err:\d{3})$"
 INDEX, WEIGHTS = "an index", "the rows' weights"
 
 
@@ -167,7 +166,7 @@ class Table:
         """Return a column as trimmed text, with nulls for the words that mean "missing"."""
         words = MISSING_WORDS if self.delimiter else [""]
         cells = without_words(self.cells(position), words, self.conventions.kept)
-        failed = pc.match_substring_regex(distinct := pc.unique(cells), _FORMULA_ERROR)
+        failed = pc.match_substring_regex(distinct := pc.unique(cells), FORMULA_ERROR)
         if pc.any(failed).as_py():
             self._refuse_strays(position, pc.is_in(cells, distinct.filter(failed)), "a value")
         return cells
