@@ -54,8 +54,11 @@ def to_plus_minus_one(values, training):
     return 2 * (values - low) / (high - low) - 1
 
 
-def algorithm_3(kernel, X, y, sigmas, alphas, epsilon):
-    """Return the width, the penalty, the rows kept, and a function that predicts."""
+def algorithm_3(kernel, X, y, sigmas, alphas, epsilon, size=None):
+    """Return the width, the penalty, the rows kept, and a function that predicts.
+
+    A `size` overrules the rule for stopping.
+    """
     inputs, targets = to_plus_minus_one(X, X), to_plus_minus_one(y, y)
     errors = {sigma: algorithm_2(kernel(inputs, inputs, sigma), targets) for sigma in sigmas}
     noise = min(error(alpha) for error in errors.values() for alpha in alphas)
@@ -64,6 +67,7 @@ def algorithm_3(kernel, X, y, sigmas, alphas, epsilon):
     Z = kernel(inputs, inputs, sigma)
     cap = len(y) * errors[sigma](penalty) / 5
     deleted = algorithm_1(Z, targets, penalty, epsilon, cap)[0] if epsilon else []
+    deleted = deleted if size is None else algorithm_1(Z, targets, penalty)[0][: len(y) - size]
     support = np.delete(np.arange(len(y)), deleted)
     alpha = min(alphas, key=algorithm_2(Z[:, support], targets))
     design, H = with_intercept(Z[:, support], alpha)

@@ -3,6 +3,7 @@
 import pickle
 import re
 import sys
+from inspect import signature
 
 import numpy as np
 import pytest
@@ -49,10 +50,13 @@ def test_a_callback_can_stop_the_search_with_a_usable_model():
 
 
 def test_scikit_learns_own_callbacks(capsys):
-    monitor = ScoringMonitor(scoring="r2")
+    # scikit-learn 1.10 has other names for the parameter and the log.
+    is_old = "scoring" in signature(ScoringMonitor).parameters
+    monitor = ScoringMonitor(**{"scoring" if is_old else "scoring_train": "r2"})
     SparseKernelRidge().set_callbacks(ProgressBar(), monitor).fit(*make_table())
     assert "100%" in capsys.readouterr().out
-    assert np.nanmax(monitor.get_logs().data_as_pandas["r2"].astype(float)) > 0.9
+    log = getattr(monitor.get_logs(), "data_as_pandas" if is_old else "train_scores_as_pandas")
+    assert np.nanmax(log["r2"].astype(float)) > 0.9
 
 
 @pytest.mark.parametrize("kind", [SparseKernelRidge, SeparabilitySelector])
