@@ -1,6 +1,7 @@
 """Each format keeps its own types, and a frame is read as a file is."""
 
 import datetime
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -168,8 +169,8 @@ def test_arff_as_its_description_has_it():
     table = read("table")
     assert table.names == ["the count", "day", "stamp", "site", "instance weight"]
     assert_array_equal([table.numbers(0), table.numbers(4)], [[1.5, 2, 0], [1, 2.5, 0]])
-    assert_array_equal(table.times(1), np.array(["2024-02-01T07", "NaT", "1999-12-31T23"], "M8"))
-    assert_array_equal(table.times(2), np.array(["2024-01-31T12", "NaT", "1970"], "M8"))
+    assert_array_equal(table.times(1), np.array(["2024-02-01T07", "NaT", "1999-12-31T23"], "M8[h]"))
+    assert_array_equal(table.times(2), np.array(["2024-01-31T12", "NaT", "1970"], "M8[h]"))
     assert table.text(3).to_pylist() == ["NA", "it's, 5%", "?"]
 
 
@@ -317,3 +318,16 @@ def test_rows_that_training_never_met_are_counted(command, run):
     said = run(f"{command} model new.csv")
     assert "7 rows have a category that the model does not know, in column alloy (7)" in said
     assert "300 rows have no value, in column gap (300), load (3)" in said
+    assert "outside" not in said
+
+
+def test_rows_outside_the_training_range_are_counted(run, fitted):
+    new = make_table(seed=1)[0].clip(-1, 1)
+    new[:5, 0], new[3:7, 2], new[:, 3] = 2.5, -3, 99  # the last column is not used
+    pd.DataFrame(new).to_csv("new.csv", index=False)
+    skrr.save(fitted, "model")
+    note = "7 rows have a value outside the training range, in column 0 (5), 2 (4)"
+    assert run("predict model new.csv -o out.csv") == f"skrr: note: {note}\n"
+    assert np.sum(~fitted.in_range(new)) == 7
+    skrr.save(replace(fitted.model_, ranges=None), "model")
+    assert run("predict model new.csv -o out.csv") == ""

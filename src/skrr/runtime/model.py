@@ -195,13 +195,17 @@ class Model:
 
     def strangeness(self, values: Value, ops: Ops = NUMPY) -> Value:
         """Return one column that is 0 for rows in range. They hold the `needed` columns."""
-        ranges, used = self.require_ranges(), self.needed().tolist()
-        if not used:
+        if not len(self.source):
             return ops.constant(np.zeros(1), values)
+        return self.excess(values, ops) @ np.ones((len(self.needed()), 1))
+
+    def excess(self, values: Value, ops: Ops = NUMPY) -> Value:
+        """Return 0 for each cell of the `needed` columns that is in range, and else up to 1."""
+        ranges, used = self.require_ranges(), self.needed().tolist()
         low, high = np.array([ranges[position] for position in used]).T
         excess = ops.clip(ops.apply("abs", values - ops.clip(values, low, high)), 0.0, 1.0)
         unmet = np.array([position not in self.schema.gaps for position in used], dtype=np.float64)
-        return ops.fill_gaps(excess, values, unmet) @ np.ones((len(used), 1))
+        return ops.fill_gaps(excess, values, unmet)
 
     def require_intervals(self) -> IntervalModel:
         if self.intervals is None:

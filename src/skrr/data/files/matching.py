@@ -28,7 +28,7 @@ def match(model: Model, table: Table, source: Indices) -> tuple[Model, Any]:
 
 @dataclass
 class Strangers:
-    """Counts the rows whose predictions rest on a value that training never met."""
+    """Counts the rows whose predictions rest on a value that training never met, by its kind."""
 
     model: Model
     rows: Counter[str] = field(default_factory=Counter)
@@ -36,20 +36,24 @@ class Strangers:
 
     def count(self, X: Any) -> None:
         """X is as `match` gives it."""
-        schema = self.model.schema
-        gaps, unseen = {}, {}
-        for at in self.model.needed().tolist():
-            values = np.asarray(X[str(at)])
-            if (missing := np.isnan(values)).all() or at not in schema.gaps:
-                gaps[at] = missing
-            if at in schema.categories:
-                unseen[at] = values == UNLISTED
-        for what, found in (
-            ("no value", gaps),
-            ("a category that the model does not know", unseen),
-        ):
-            self.rows[what] += int(np.any(list(found.values()), axis=0).sum())
-            self.cells.update({(what, at): int(own.sum()) for at, own in found.items()})
+        model, used = self.model, self.model.needed()
+        if not len(used):
+            return
+        values = np.array([X[str(at)] for at in used]).T
+        gaps = np.isnan(values)
+        unseen = (values == UNLISTED) & np.isin(used, list(model.schema.categories))
+        found = {
+            # A column that is empty throughout is more likely a slip than a run of gaps.
+            "no value": gaps & (gaps.all(axis=0) | ~np.isin(used, model.schema.gaps)),
+            "a category that the model does not know": unseen,
+        }
+        if model.ranges is not None:
+            outside = (model.excess(values) > 0) & ~gaps & ~unseen
+            found["a value outside the training range"] = outside
+        for what, cells in found.items():
+            self.rows[what] += int(cells.any(axis=1).sum())
+            counts = zip(used.tolist(), cells.sum(axis=0).tolist(), strict=True)
+            self.cells.update({(what, at): count for at, count in counts})
 
     def notes(self) -> list[str]:
         names = self.model.labels(np.arange(self.model.n_columns))
