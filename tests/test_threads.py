@@ -155,7 +155,8 @@ def test_only_a_fit_allocates_the_block_that_tunes_malloc(fitted, tmp_path):
         X = numpy.zeros((300_000, 4))
         tracemalloc.start()
         skrr.load({str(tmp_path / "model")!r}).predict(X)
-        print("skrr.runtime.threads" in sys.modules, tracemalloc.get_traced_memory()[1] > 30 * 2**20)
+        peak = tracemalloc.get_traced_memory()[1]
+        print("skrr.runtime.threads" in sys.modules, peak > 30 * 2**20)
         from skrr.data.rows.engine import computing
         with computing():
             print(tracemalloc.get_traced_memory()[1] > 30 * 2**20)

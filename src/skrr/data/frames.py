@@ -14,7 +14,7 @@ from skrr.runtime.inputs import column_of, column_values
 from skrr.runtime.schema import Schema
 
 MOST_CATEGORIES = 100_000
-_LEAST_ROWS_FOR_IDENTIFIERS = 10
+_LEAST_ROWS_FOR_IDENTIFIERS = 10  # in fewer rows, real categories may not repeat either
 # Among values that are mostly seen once, one with this share of the rows, and so many, is common.
 _COMMON_SHARE, _COMMON_COUNT = 0.02, 5
 _DESCRIBED_ROWS = 2000

@@ -7,7 +7,7 @@ from typing import Any
 from skrr.runtime.cells import MISSING_NUMBERS, as_text, is_number
 from skrr.runtime.dates import is_date
 
-_JUDGED_VALUES = 2000
+_JUDGED_VALUES = 2000  # each takes a look in Python, and a majority shows in far fewer
 # More different numbers than this are measurements, whatever words lie among them.
 _MOST_NUMBERED_LEVELS = 8
 LEADING_ZERO = r"\s*0\d+\s*$"

@@ -15,8 +15,28 @@ def backward_deletion(Z: Any, y: Any, alpha: float) -> DeletionPath:
     """Delete the columns of Z one by one, each time the one that raises the ridge loss least.
 
     The loss is |Z w + b - y|^2 + alpha |w|^2. The intercept b is neither penalised nor deleted,
-    so Z needs no column of ones. y has one target, or a column for each. With alpha = 0 this is
-    backward elimination in least squares, and the columns must be linearly independent.
+    so Z needs no column of ones.
+
+    Parameters
+    ----------
+    Z : array or data frame of shape (n_rows, n_columns)
+        Finite numbers, in at most 10,000 columns.
+    y : array of shape (n_rows,) or (n_rows, n_targets)
+    alpha : float
+        The penalty. With 0 this is backward elimination in least squares, and the columns must be
+        linearly independent.
+
+    Returns
+    -------
+    DeletionPath
+        The order of deletion, and the model and the errors of every size.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> path = backward_deletion(*load_diabetes(return_X_y=True), alpha=0)
+    >>> path.support(2)
+    array([2, 8])
     """
     if not isinstance(alpha, Real) or not 0 <= float(alpha) < np.inf:
         raise ValueError(f"alpha must be a finite number, at least 0, not {alpha!r}")

@@ -18,7 +18,7 @@ from skrr.runtime.arrays import Floats
 from skrr.runtime.inputs import require_finite
 from skrr.runtime.kernels import Kernel
 
-MOST_ROWS = 5000
+MOST_ROWS = 5000  # time is cubic in them, for each width
 
 
 class BackwardDeletionRidge(KernelRegressor):
@@ -57,9 +57,17 @@ class BackwardDeletionRidge(KernelRegressor):
     sigma_, alpha_ : float
         The width and the penalty of the final model.
     estimated_rmse_ : float, or ndarray of shape (n_targets,)
-        From the teacher's leave-one-out error and the loss that deletion added.
+        From the dense model's leave-one-out error and the loss that deletion added.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> x = np.linspace(-3, 3, 100)[:, None]
+    >>> model = BackwardDeletionRidge().fit(x, np.sin(x[:, 0]))
+    >>> model.predict([[1.0]]).round(2)
+    array([0.84])
     """
 
     def __init__(
@@ -161,11 +169,7 @@ def _grid(given: Any, name: str) -> Floats | None:
     if given is None:
         return None
     values = np.asarray(given)
-    if (
-        values.dtype.kind not in "fiu"
-        or values.ndim > 1
-        or not values.size
-        or not ((values > 0) & np.isfinite(values)).all()
-    ):
+    is_list = values.dtype.kind in "fiu" and values.ndim <= 1 and values.size
+    if not (is_list and ((values > 0) & np.isfinite(values)).all()):
         raise ValueError(f"{name} must be None, a positive number or a list of them, not {given!r}")
     return np.unique(values.astype(np.float64))

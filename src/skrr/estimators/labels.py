@@ -13,14 +13,23 @@ from skrr.runtime.cells import is_missing
 from skrr.runtime.inputs import as_floats, require_finite, to_numpy
 
 TASKS = ("auto", "classification", "regression")
-MOST_CLASSES, MOST_FITTED_CLASSES = 1000, 256
+MOST_CLASSES, MOST_FITTED_CLASSES = 1000, 256  # memory is rows times classes, or more
 # Whole numbers plainly are classes if they are this few, and none is much rarer than another.
 _PLAINLY_CLASSES, _EVENNESS = 10, 0.2
 _PLAINLY_A_QUANTITY = 40  # more values than this, of which some are rare
 
 
 class AmbiguousTargetWarning(UserWarning):
-    """A target of whole numbers could be either classes or a quantity."""
+    """A target of whole numbers could be either classes or a quantity.
+
+    Give `task="classification"` or `task="regression"` to say which, or else accept the guess.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("ignore", AmbiguousTargetWarning)
+    """
 
 
 def is_classification(y: Any, task: str) -> bool:

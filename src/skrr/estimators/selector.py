@@ -23,7 +23,7 @@ from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.inputs import column_names, refuse_infinite
 from skrr.runtime.schema import MOST_CELLS
 
-_LEAST_ROWS = 4
+_LEAST_ROWS = 4  # two classes, each with a pair to compare
 
 
 class SeparabilitySelector(CallbackSupportMixin, SelectorMixin, BaseEstimator):
@@ -60,6 +60,13 @@ class SeparabilitySelector(CallbackSupportMixin, SelectorMixin, BaseEstimator):
         "classification" or "regression".
     n_features_in_ : int
     feature_names_in_ : ndarray of str
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(300, 20))
+    >>> SeparabilitySelector(2).fit(X, X[:, 3] * X[:, 7] > 0).get_support(indices=True)
+    array([3, 7])
     """
 
     def __init__(
@@ -156,9 +163,7 @@ class SeparabilitySelector(CallbackSupportMixin, SelectorMixin, BaseEstimator):
                 return table, np.arange(table.shape[1])
             if not np.isinf(table.data).any():
                 return self._check_table(table.toarray(), y)
-            column = (
-                int(np.searchsorted(table.indptr, np.isinf(table.data).argmax(), side="right")) - 1
-            )
+            column = int(table.tocoo().col[np.isinf(table.data).argmax()])
             refuse_infinite(table[:, [column]].toarray(), [column])
         numbers, schema = check_table(self, X, _LEAST_ROWS)
         given = Examples(numbers, numbers[:, :0], np.ones(len(numbers)))

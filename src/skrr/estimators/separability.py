@@ -24,17 +24,32 @@ def separability(
 
     Parameters
     ----------
-    X : array or data frame, used as it is, without scaling
-    y : class labels
-    gamma : float, one float for each column, or None
+    X : array or data frame of shape (n_rows, n_columns)
+        Finite numbers, which are not scaled.
+    y : array of shape (n_rows,)
+        The classes.
+    gamma : float, array of shape (n_columns,) or None, default=None
         The Gaussian kernel is exp(-sum of gamma_j (x_j - x'_j)^2). None finds the shared value
         that maximises the criterion without its diagonal, which is a good `gamma` for an SVC.
-    kernel : "gaussian", "laplacian", "matern" or callable
+    kernel : "gaussian", "laplacian", "matern" or callable, default="gaussian"
         The Laplacian is exp(-sum of gamma_j |x_j - x'_j|). The other two act on columns
         multiplied by the root of gamma. A callable takes two matrices of rows, and must be a
         positive semi-definite kernel that gives 1 for a row with itself.
-    nu : {0.5, 1.5, 2.5}
+    nu : {0.5, 1.5, 2.5}, default=2.5
         The smoothness of the Matern kernel.
+
+    Returns
+    -------
+    Separability
+        The traces of the scatter matrices, and the paper's bounds.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from sklearn.svm import SVC
+    >>> X, y = make_moons(200, noise=0.2, random_state=0)
+    >>> SVC(gamma=separability(X, y).gamma).fit(X, y).score(X, y) > 0.9
+    True
     """
     require_numeric_columns(X)
     rows = check_array(unmasked(X), dtype=np.float64, ensure_all_finite=False, input_name="X")
@@ -55,11 +70,8 @@ def separability(
 
     def weighted(first: Floats, second: Floats, weights: Floats) -> Floats:
         tile = function(first * weights**power, second * weights**power)
-        if (
-            callable(kernel)
-            and np.shares_memory(first, second)
-            and not np.allclose(tile.diagonal(), 1)
-        ):
+        is_users_diagonal = callable(kernel) and np.shares_memory(first, second)
+        if is_users_diagonal and not np.allclose(tile.diagonal(), 1):
             raise ValueError("the kernel must give 1 for a row with itself")
         return tile
 

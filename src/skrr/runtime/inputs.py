@@ -25,9 +25,8 @@ def locate_columns(wanted: Sequence[str], present: Sequence[str]) -> list[int]:
     """Return the position in `present` of each wanted name."""
     counts = Counter(present)
     if missing := [name for name in wanted if not counts[name]]:
-        listed = ", ".join(map(repr, missing[:5])) + (", ..." if len(missing) > 5 else "")
-        hint = suggestion(missing[0], present)
-        raise ValueError(f"the table lacks columns that the model needs: {listed}{hint}")
+        names, hint = listed(list(map(repr, missing))), suggestion(missing[0], present)
+        raise ValueError(f"the table lacks columns that the model needs: {names}{hint}")
     if repeated := [name for name in wanted if counts[name] > 1]:
         raise ValueError(f"the table has more than one column named {repeated[0]!r}")
     positions = {name: position for position, name in enumerate(present)}

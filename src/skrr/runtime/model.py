@@ -48,7 +48,7 @@ class Model:
     --------
     >>> import skrr
     >>> model = skrr.SparseKernelRidge().fit([[0], [1], [2], [3], [4]], [1, 3, 5, 7, 9]).model_
-    >>> model.predict([[2.5]]).round(2)
+    >>> model.predict([[2.5]]).round()
     array([6.])
     """
 

@@ -14,14 +14,36 @@ from skrr.runtime.model import Model, model_of
 LARGEST_TEXT = 2**28  # bytes of JSON
 _OPENING = b'{"format":"skrr"'
 _GZIP_MAGIC = b"\x1f\x8b"
+_FAULTS = (ValueError, TypeError, AttributeError, IndexError, OverflowError, RecursionError)
 
 
 class ModelFileError(ValueError):
-    """The file is damaged, is not a skrr model, or comes from a newer skrr."""
+    """The file is damaged, is not a skrr model, or comes from a newer skrr.
+
+    Examples
+    --------
+    >>> import pathlib, skrr
+    >>> _ = pathlib.Path("notes.txt").write_text("no model")
+    >>> skrr.load("notes.txt")
+    Traceback (most recent call last):
+    skrr.runtime.model_file.ModelFileError: notes.txt is not a skrr model file
+    """
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Save a fitted estimator or a `Model`. An existing file is replaced whole, or not at all."""
+    """Save a model in a file that later versions of skrr will read, as they may not a pickle.
+
+    Parameters
+    ----------
+    model : fitted estimator or Model
+    path : str or path
+        An existing file is replaced whole, or not at all.
+
+    Examples
+    --------
+    >>> import skrr
+    >>> skrr.save(skrr.SparseKernelRidge().fit([[0], [1], [2]], [1, 3, 5]), "line.skrr")
+    """
     content = to_bytes(model_of(model))
     with replacing(path) as stream:
         stream.write(content)
@@ -38,7 +60,28 @@ def to_bytes(model: Model) -> bytes:
 
 
 def load(path: str | os.PathLike[str]) -> Model:
-    """Load a model. The file holds only data, so loading runs nothing from it."""
+    """Load a model, with NumPy alone. The file holds only data, so nothing in it is run.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    Model
+
+    Raises
+    ------
+    ModelFileError
+        If the file is damaged, is not a skrr model, or comes from a newer skrr.
+
+    Examples
+    --------
+    >>> import skrr
+    >>> skrr.save(skrr.SparseKernelRidge().fit([[0], [1], [2]], [1, 3, 5]), "line.skrr")
+    >>> skrr.load("line.skrr").predict([[0.5], [1.5]]).shape
+    (2,)
+    """
     name = os.fspath(path)
     text = _read_text(name)
     try:
@@ -53,14 +96,7 @@ def load(path: str | os.PathLike[str]) -> Model:
         raise
     except KeyError as error:
         raise ModelFileError(f"{name} is damaged: it lacks {error}") from error
-    except (
-        ValueError,
-        TypeError,
-        AttributeError,
-        IndexError,
-        OverflowError,
-        RecursionError,
-    ) as error:
+    except _FAULTS as error:
         raise ModelFileError(f"{name} is damaged: {error}") from error
 
 

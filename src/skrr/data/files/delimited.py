@@ -19,7 +19,7 @@ from skrr.data.files.tables import Table, limit_width, skip_hint
 from skrr.runtime.arrays import Indices
 
 CHUNK = 2**23  # characters
-_MOST_QUOTED_LINES = 1000
+_MOST_QUOTED_LINES = 1000  # beyond which a quote is taken never to close
 _QUOTED_GAP = re.compile(r'"(N[Aa]|n[Aa]|N[Aa][Nn]|nan|null|Null|NULL)"')
 
 

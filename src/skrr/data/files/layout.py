@@ -18,7 +18,7 @@ from skrr.data.files.lines import Line, split_lines
 _DELIMITERS = "\t;|, "
 # The table must begin within so many lines. Fewer are read if they are long.
 _MOST_LINES, _LEAST_LINES, _HEAD_CHARACTERS = 1000, 60, 2**16
-_JUDGED_ROWS = 60
+_JUDGED_ROWS = 60  # enough to outvote a few odd ones
 
 
 @dataclass(frozen=True)

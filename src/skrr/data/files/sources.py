@@ -32,6 +32,7 @@ _LIBSVM = re.compile(
     rb"(\xef\xbb\xbf)?\s*((#.*|[-+.,\d]+\s*)\n\s*)*[-+.,\deE]*[ \t]+(qid|\d+):[-+.\deE]+\s"
 )
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_FAULTS = (ValueError, EOFError, OSError, csv.Error, zlib.error, pa.ArrowException)
 
 Part = tuple[Path, range | None]  # a file, and which of its row groups if it is Parquet
 
@@ -71,14 +72,7 @@ class Source:
                         yield batch.like(first)
             except UnicodeDecodeError as error:
                 raise ValueError(f"{name}: its encoding changes part of the way down") from error
-            except (
-                ValueError,
-                EOFError,
-                OSError,
-                csv.Error,
-                zlib.error,
-                pa.ArrowException,
-            ) as error:
+            except _FAULTS as error:
                 raise ValueError(f"{name}: {getattr(error, 'strerror', None) or error}") from error
         if first is None:
             raise ValueError(f"{self.name}: the table has no rows")

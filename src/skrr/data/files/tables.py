@@ -22,7 +22,7 @@ from skrr.runtime.cells import (
     find_decimal_mark,
 )
 from skrr.runtime.dates import as_seconds, find_date_order
-from skrr.runtime.inputs import suggestion
+from skrr.runtime.inputs import listed, suggestion
 from skrr.runtime.schema import MOST_COLUMNS
 
 _TICKS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -107,8 +107,7 @@ class Table:
             raise ValueError(f"{self.files[0]} has more than one column named {name!r}")
         if found or (self.sparse and name in _LABEL_NAMES):
             return found[0] if found else 0
-        listed = ", ".join(map(repr, self.names[:8])) + (", ..." if len(self.names) > 8 else "")
-        hint = suggestion(name, self.names) or f"; it has {listed}"
+        hint = suggestion(name, self.names) or f"; it has {listed(list(map(repr, self.names)))}"
         if self.numbered:
             hint = f"; it has no header, so its columns are named 1 to {len(self.names)}"
             hint += "" if self.sparse else " (or give --header, if its first row is one)"

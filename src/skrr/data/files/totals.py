@@ -10,6 +10,7 @@ from skrr.data.files.sources import Source
 from skrr.data.files.tables import Table
 from skrr.runtime.arrays import Floats
 
+# With fewer rows, or fewer different targets, a last row is too often a sum by chance.
 _LEAST_ROWS, _LEAST_VALUES = 5, 3
 
 

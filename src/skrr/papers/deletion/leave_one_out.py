@@ -12,7 +12,7 @@ from skrr.runtime.arrays import Floats
 
 # A penalty is resolved if its root is this many rounding errors of the largest singular value.
 _RESOLVED = 30.0
-_SINGLE_PRECISION_ERROR = 1e-4
+_SINGLE_PRECISION_ERROR = 1e-4  # a smaller mean squared error needs double precision
 
 
 def loo_errors(Z: Floats, y: Floats, roots: Floats, alphas: Floats) -> Floats:
@@ -30,16 +30,16 @@ def loo_errors(Z: Floats, y: Floats, roots: Floats, alphas: Floats) -> Floats:
         off = (vector - U @ rotated)[:, None] if thin else np.zeros(1)
         return U @ (shrinkage * rotated[:, None]) + off
 
-    squares, m_roots = U * U, times_m(roots)
-    pull = m_roots / np.maximum(roots @ m_roots, 1e-100)
-    diagonal = squares @ shrinkage - pull * m_roots
+    squares, m_b = U * U, times_m(roots)
+    correction = m_b / np.maximum(roots @ m_b, 1e-100)
+    diagonal = squares @ shrinkage - correction * m_b  # of P
     if thin:
         diagonal += 1 - squares.sum(axis=1, keepdims=True)
     least_alpha = (_RESOLVED * float(np.finfo(Z.dtype).eps) * values.max()) ** 2
     resolved = (alphas >= least_alpha) & (diagonal > 0).all(axis=0)
     errors = np.full((len(alphas), y.shape[1]), np.inf)
     for index, target in enumerate(y.T):
-        residuals = (times_m(target) - pull * (target @ m_roots))[:, resolved]
+        residuals = (times_m(target) - correction * (target @ m_b))[:, resolved]
         errors[resolved, index] = np.sum((residuals / diagonal[:, resolved]) ** 2, axis=0)
     return errors / (roots @ roots)
 

@@ -10,6 +10,8 @@ from skrr.papers.deletion.order import delete_columns
 from skrr.papers.linalg import solve_lower
 from skrr.runtime.arrays import Floats, Indices
 
+_BLOCK_ROWS = 1024
+
 
 class CentredRidge:
     """A ridge problem with row weights, from which centring has removed the intercept."""
@@ -31,13 +33,28 @@ class DeletionPath:
 
     Attributes
     ----------
-    order : the column deleted at each step.
-    loss_increase : the total rise of the penalised loss after each step, summed over the targets.
-    full_loss : the penalised loss before any step.
-    loo_error : the mean squared leave-one-out error after each step, over rows and targets.
-        It is optimistic, because the order has seen every row.
-    full_loo_error : the same before any step.
-    best_size : the number of columns with the least leave-one-out error.
+    order : ndarray of int
+        The column deleted at each step.
+    loss_increase : ndarray
+        The total rise of the penalised loss after each step, summed over the targets.
+    loo_error : ndarray
+        The mean squared leave-one-out error after each step, over rows and targets. It is
+        optimistic, because the order has seen every row.
+    full_loss, full_loo_error : float
+        The penalised loss and the leave-one-out error before any step.
+    best_size : int
+        The number of columns with the least leave-one-out error.
+
+    Examples
+    --------
+    >>> import skrr
+    >>> Z = [[0, 1], [1, 0], [2, 1], [3, 1], [4, 0]]
+    >>> path = skrr.backward_deletion(Z, [1, 3, 5, 7, 9], alpha=0)
+    >>> path.support(1)
+    array([0])
+    >>> weights, intercept = path.weights(1)
+    >>> weights.round(6), round(intercept, 6)
+    (array([2., 0.]), 1.0)
     """
 
     def __init__(self, problem: CentredRidge, flat_output: bool = False) -> None:
@@ -81,19 +98,16 @@ class DeletionPath:
     def _loo_by_size(self) -> Floats:
         """Both a row's fit and its leverage are cumulative sums over the orthogonalised columns."""
         problem, squares = self._problem, np.zeros(len(self.order) + 1)
-        for start in range(0, len(problem.design), 1024):
-            rows = slice(start, start + 1024)
-            basis = solve_lower(
-                self._factor.lower, problem.design[rows].take(self.order[::-1], axis=1).T
-            ).T
+        for start in range(0, len(problem.design), _BLOCK_ROWS):
+            rows = slice(start, start + _BLOCK_ROWS)
+            design = problem.design[rows].take(self.order[::-1], axis=1)
+            basis = solve_lower(self._factor.lower, design.T).T
             slack = _subtract_cumulatively(1 - problem.shares[rows], basis * basis)
             # A row with leverage 1 cannot be predicted without itself.
             undefined = (slack < 1e-14).any(axis=0)
             slack[:, undefined], squares[undefined] = 1, np.inf
-            for targets, projections in zip(
-                problem.targets[rows].T, self._factor.projections.T, strict=True
-            ):
-                errors = _subtract_cumulatively(targets, basis * projections) / slack
+            for y, projections in zip(problem.targets.T, self._factor.projections.T, strict=True):
+                errors = _subtract_cumulatively(y[rows], basis * projections) / slack
                 squares += np.einsum("ij,ij->j", errors, errors)
         return squares / np.sum(problem.roots**2) / problem.targets.shape[1]
 

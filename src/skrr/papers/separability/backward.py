@@ -1,7 +1,5 @@
 """Backward elimination by the gradient of the criterion."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from skrr.papers.separability.marginal import wave_scores
@@ -9,15 +7,17 @@ from skrr.papers.separability.pairs import neighbour_scores
 from skrr.papers.separability.ranking import (
     MOST_COMPARED,
     Ranking,
+    Report,
     find_copies,
     squared_correlations,
 )
 from skrr.papers.separability.ranks import Ranked
 from skrr.runtime.arrays import Floats, Indices
 
-_DROPPED_SHARE = 0.2
+_DROPPED_SHARE = 0.2  # in each round, so that the rounds grow as the log of the columns
 # With this few columns left, each has its U-shaped wave in the kernel too.
 _FEW_COLUMNS = 12
+# The U counts for less than the trend, but for more where a few codes may have no order.
 CURVE_WEIGHT, _LEVELS_WEIGHT = 0.25, 0.4
 # Columns that led the last round weigh more in the next, so that partners lift each other.
 _REINFORCEMENT = 0.25
@@ -25,20 +25,20 @@ _REINFORCEMENT = 0.25
 _TURNING_WEIGHT, _TURNING_NOISE = 0.25, 8.0
 # Unless the search ends this many times above noise, its leaders get a second look.
 _DECISIVE, _RETRIED = 2.0, 2
+# A column is redundant if so many leaders explain this share of it, beyond chance.
 _MOST_LEADERS, _EXPLAINED_SHARE = 10, 0.1
+# Correlated columns share a gradient, by this power of their number. Pairs cost, so only of few.
 _CROWDED_COLUMNS, _CROWDING = 100, 0.25
 
 
-def eliminate(
-    table: Ranked, report: Callable[[float], object], share: float = _DROPPED_SHARE
-) -> Ranking:
+def eliminate(table: Ranked, report: Report, share: float = _DROPPED_SHARE) -> Ranking:
     """Drop the weakest share of the columns, again and again.
 
     A column's score is the highest gradient at which it, or any weaker column, was dropped.
     """
     curves = wave_scores(table.positions, table.target)[1:]
     order, scores, copies = _eliminate(table, np.arange(table.width), curves, report, share)
-    above_noise = 2 + np.sqrt(2 * np.log(table.width))
+    above_noise = 2 + np.sqrt(2 * np.log(table.width))  # the largest of so many normals, and some
     if len(order) > _RETRIED and scores[1] < _DECISIVE * above_noise:
         order, scores = _retry(table, order, scores, curves)
 
@@ -50,11 +50,7 @@ def eliminate(
 
 
 def _eliminate(
-    table: Ranked,
-    alive: Indices,
-    curves: Floats,
-    report: Callable[[float], object],
-    share: float = _DROPPED_SHARE,
+    table: Ranked, alive: Indices, curves: Floats, report: Report, share: float = _DROPPED_SHARE
 ) -> tuple[Indices, Floats, dict[int, int]]:
     """Return the columns from the last dropped to the first, their scores, and the copies."""
     scores = np.zeros(len(alive))

@@ -13,12 +13,13 @@ import numpy as np
 from skrr.papers.separability.backward import CURVE_WEIGHT
 from skrr.papers.separability.marginal import best_wave_scores
 from skrr.papers.separability.pairs import neighbour_scores
-from skrr.papers.separability.ranking import Ranking
+from skrr.papers.separability.ranking import Ranking, Report
 from skrr.papers.separability.ranks import Ranked, to_waves
 from skrr.runtime.arrays import Floats, Indices
 
 _LARGEST_GROUP = 5  # of columns that matter only together
-_SHADOWS, _TAIL_SHARE, _BATCH = 300, 0.1, 64
+_SHADOWS, _TAIL_SHARE = 300, 0.1  # which leave 30 scores to fit the tail to
+_BATCH = 64  # columns that are judged in one pass
 _MOST_SHADOW_CELLS = 3 * 10**7
 # A result this many times the best of the first sixth of the permutations needs no more of them.
 # A far greater one, as on many rows, needs still fewer.
@@ -31,7 +32,7 @@ def found_anything(
     search: Callable[[Ranked], Ranking],
     alpha: float,
     rng: np.random.Generator,
-    report: Callable[[float], object],
+    report: Report,
 ) -> bool:
     """Tell whether the search did better than it does on every one of some shuffled targets."""
     # Beating them all has a chance of 0.8 alpha at most. The rest pays for ending early.

@@ -6,7 +6,7 @@ from skrr.data.rows.engine import current_engine
 from skrr.papers.separability.ranks import to_waves
 from skrr.runtime.arrays import Floats
 
-_WAVES = 6
+_WAVES = 6  # enough for an effect that turns five times
 _CHUNK_CELLS = 2**16
 
 

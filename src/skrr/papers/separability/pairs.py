@@ -13,9 +13,9 @@ from skrr.data.rows.memory import MemoryRows
 from skrr.fit.student.exponential import bounded_exp
 from skrr.runtime.arrays import Array, Floats
 
-_ONE_BLOCK, _BLOCK = 2500, 1024
+_ONE_BLOCK, _BLOCK = 2500, 1024  # rows: up to the first, all pairs are cheap enough
 _PANEL = 128  # rows of a block's kernel at a time, which then stay in the processor's cache
-# The kernel's exponents are scaled to this standard deviation.
+# Exponents are scaled to this standard deviation, so each row has some neighbours.
 _SHARPNESS = 1.5
 
 

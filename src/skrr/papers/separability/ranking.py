@@ -1,5 +1,6 @@
 """What a search returns, and how it sets aside columns that repeat others."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,8 +8,10 @@ import numpy as np
 from skrr.papers.separability.ranks import Ranked
 from skrr.runtime.arrays import Floats, Indices
 
-MOST_COMPARED = 512
-_COMPARED_ROWS = 2000
+Report = Callable[[float], object]  # takes the share of a search that is done
+
+MOST_COMPARED = 512  # columns, for the cost is quadratic in them
+_COMPARED_ROWS = 2000  # which give a high correlation to two digits
 _COPY = 0.95  # the squared rank correlation from which one column is a copy of another
 
 

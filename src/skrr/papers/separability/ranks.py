@@ -12,8 +12,8 @@ from skrr.data.rows.engine import current_engine
 from skrr.runtime.arrays import Floats, Indices
 
 _CHUNK_CELLS = 2**20
-_MOST_LEVELS = 5
-_TARGET_WAVES = 3
+_MOST_LEVELS = 5  # so few values may be codes, whose order means nothing
+_TARGET_WAVES = 3  # wave k counts 1 / k^2 in the kernel, so the rest would add little
 # A rare value is not scaled up further than this allows, or its few rows would rule the kernel.
 _LEAST_SPREAD = 0.4
 

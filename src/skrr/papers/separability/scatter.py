@@ -9,8 +9,8 @@ from scipy.optimize import minimize_scalar
 from skrr.data.rows.engine import current_engine
 from skrr.runtime.arrays import Floats, Indices
 
-_TILE = 256
-_WIDTH_ROWS = 2000
+_TILE = 256  # rows and columns of the kernel that stay in the processor's cache
+_WIDTH_ROWS = 2000  # enough to settle one number, at a cost that is quadratic in them
 
 # Takes two sets of rows and the weight of each column, and gives the kernel's matrix.
 WeightedKernel = Callable[[Floats, Floats, Floats], Floats]
@@ -22,16 +22,29 @@ class Separability:
 
     Attributes
     ----------
-    between, within, total : the traces of the scatter matrices, diagonal included.
-    criterion : `between` without the kernel's diagonal, which adds the number of classes less 1.
-    gamma : the weight that was given, or the shared weight that was found.
-    radius_bound : the smallest enclosing ball's squared radius is at least this (9).
-    margin_bound : two classes. A hard-margin SVM's squared margin is at most this (5).
-    radius_margin_bound : two classes. The ratio of those two squares is at least this.
-    fisher_bound : two classes. The kernel Fisher criterion is at least this (16).
-    alignment : two classes. The alignment of the kernel with the labels, as +1 and -1.
-    alignment_bound : two classes of one size, and no negative kernel value. The alignment is at
-        least this (10 to 13).
+    between, within, total : float
+        The traces of the scatter matrices, diagonal included.
+    criterion : float
+        `between` without the kernel's diagonal, which adds the number of classes less 1.
+    gamma : float or ndarray
+        The weight that was given, or the shared weight that was found.
+    radius_bound : float
+        The smallest enclosing ball's squared radius is at least this (9).
+    margin_bound, radius_margin_bound : float or None
+        For two classes. A hard-margin SVM's squared margin is at most the first (5), and the
+        squared radius over it is at least the second.
+    fisher_bound : float or None
+        For two classes. The kernel Fisher criterion is at least this (16).
+    alignment, alignment_bound : float or None
+        For two classes, the kernel's alignment with the labels as +1 and -1. If they have one size
+        and no kernel value is negative, it is at least the bound (10 to 13).
+
+    Examples
+    --------
+    >>> import skrr
+    >>> found = skrr.separability([[0], [0], [9], [9]], ["a", "a", "b", "b"], gamma=1)
+    >>> found.between, found.within
+    (2.0, 0.0)
     """
 
     between: float
@@ -54,8 +67,8 @@ def measure(
     n, counts = len(X), np.bincount(labels)
     in_class, whole, squares, least = _kernel_sums(X, labels, gamma, kernel)
     # Rounding can take a trace that is 0 just below it.
-    total = max(n - whole / n, 0.0)
-    between = float(np.clip(np.sum(in_class / counts) - whole / n, 0, total))
+    total = max(n - whole / n, 0.0)  # tr(S_T)
+    between = float(np.clip(np.sum(in_class / counts) - whole / n, 0, total))  # tr(S_B)
     general = (between, total - between, total, between - (len(counts) - 1), gamma, total / n)
     if len(counts) != 2:
         return Separability(*general)
@@ -63,11 +76,11 @@ def measure(
     balanced = counts[0] == counts[1] and least >= 0
     return Separability(
         *general,
-        margin_bound=1 / gap if gap > 0 else np.inf,
+        margin_bound=1 / gap if gap > 0 else np.inf,  # (5)
         radius_margin_bound=total / n * gap,
-        fisher_bound=between / total if total else None,
+        fisher_bound=between / total if total else None,  # (16)
         alignment=float((2 * in_class.sum() - whole) / n / np.sqrt(squares)),
-        alignment_bound=float(between / np.sqrt(whole)) if balanced else None,
+        alignment_bound=float(between / np.sqrt(whole)) if balanced else None,  # (10) to (13)
     )
 
 

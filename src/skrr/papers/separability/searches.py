@@ -4,14 +4,14 @@ Columns enter as ranks with unit variance. The criterion is a mean over pairs of
 does not grow with their number.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
 
 from skrr.papers.separability.pairs import gaussian_sums
-from skrr.papers.separability.ranking import Ranking, by_score, find_copies
+from skrr.papers.separability.ranking import Ranking, Report, by_score, find_copies
 from skrr.papers.separability.ranks import Ranked
 from skrr.papers.separability.scatter import maximise_over_octaves
 from skrr.runtime.arrays import Floats
@@ -19,11 +19,9 @@ from skrr.runtime.arrays import Floats
 # For one column at a time, ranks are rounded to this many bins.
 _BINS = 128
 _GRID = np.sqrt(12) * ((np.arange(_BINS) + 0.5) / _BINS - 0.5)
-INDIVIDUAL_GAMMAS = 2.0 ** np.arange(-3, 6)
+INDIVIDUAL_GAMMAS = 2.0 ** np.arange(-3, 6)  # from nearly linear to a few bins wide
 _CHUNK_CELLS = 2**21
-_MOST_STEPS = 50
-
-Report = Callable[[float], object]
+_MOST_STEPS = 50  # each is a pass over all pairs of rows, and only the weights' order counts
 
 
 def individual(table: Ranked, report: Report) -> Ranking:

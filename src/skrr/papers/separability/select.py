@@ -10,7 +10,7 @@ import numpy as np
 from skrr.papers.separability import searches
 from skrr.papers.separability.backward import eliminate
 from skrr.papers.separability.counting import count_useful, found_anything
-from skrr.papers.separability.ranking import Ranking
+from skrr.papers.separability.ranking import Ranking, Report
 from skrr.papers.separability.ranks import Ranked, rank_table
 from skrr.runtime.arrays import Floats, Indices
 
@@ -43,7 +43,7 @@ def select_columns(
     regularization: float,
     alpha: float,
     rng: np.random.Generator,
-    report: Callable[[float], object],
+    report: Report,
 ) -> Selection:
     """Select from a finite table, dense or sparse by columns. Classes are numbered from 0."""
     table = rank_table(X, y, classes)
