@@ -21,6 +21,14 @@ def make_table(rows=200, columns=4, noise=NOISE, seed=0):
     return X, signal(X) + noise * rng.normal(size=rows)
 
 
+def make_bumps(rows=2400, seed=0):
+    """Narrow bumps, which take centres, for no short polynomial comes near."""
+    rng = np.random.default_rng(seed)
+    X, places = rng.uniform(-2, 2, (rows, 2)), np.mgrid[-1:2, -1:2].reshape(2, -1).T * 1.3
+    bumps = np.exp(-8 * ((X[:, None] - places) ** 2).sum(axis=2))
+    return X, bumps @ (np.arange(9) % 2 * 6 - 3.0) + NOISE * rng.normal(size=rows)
+
+
 def make_classes(rows=300, count=3, seed=0):
     """Inputs, labels and true probabilities. Only columns 0 and 1 matter."""
     rng = np.random.default_rng(seed)

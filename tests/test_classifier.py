@@ -47,13 +47,13 @@ def test_decision_function_gives_the_logits(classifier):
 
 @pytest.mark.parametrize("budget", [0, 1, 3])
 def test_a_budget_binds(budget):
-    assert classify(X, Y, max_centers=budget).n_centers_ == budget
+    assert classify(X, Y, max_centers=budget).path_.n_centers.max() <= budget
 
 
 def test_another_size_comes_from_the_path(classifier):
-    for size, error in zip(classifier.path_.n_centers, classifier.path_.error, strict=True):
-        other = classifier.with_centers(size)
-        assert other.n_centers_ == size
+    for size, error in zip(classifier.path_.n_bytes, classifier.path_.error, strict=True):
+        other = classifier.with_bytes(size)
+        assert other.n_bytes_ == size
         assert 1 - other.score(X_NEW, Y_NEW) == pytest.approx(error, abs=0.08)
 
 

@@ -45,22 +45,26 @@ def test_a_small_model_agrees_and_says_how_well(make):
 
 
 @pytest.mark.parametrize("rows", [30, 400])
-def test_a_tighter_tolerance_is_met_with_more_centres(rows):
+def test_a_tighter_tolerance_is_met_with_more_bytes(rows):
     loose, tight = (skrr.condense(signal, X[:rows], tolerance=share) for share in (0.2, 0.003))
     assert loose.agreement_.relative_rmse <= 0.2
     assert tight.agreement_.relative_rmse <= 0.003
-    assert loose.n_centers_ < tight.n_centers_
+    assert loose.n_bytes_ < tight.n_bytes_
+
+
+def waves(X):
+    return np.sin(3 * X[:, 0]) * np.cos(3 * X[:, 1])
 
 
 def test_a_size_alone_is_spent_on_agreement():
-    few, many = (skrr.condense(signal, X, max_centers=size) for size in (3, 20))
-    assert (few.n_centers_, many.n_centers_ <= 20) == (3, True)
+    few, many = (skrr.condense(waves, X, max_centers=size) for size in (3, 60))
+    assert (few.n_centers_, many.n_centers_ <= 60) == (3, True)
     assert many.agreement_.relative_rmse < 0.02 < 0.1 < few.agreement_.relative_rmse
 
 
 def test_a_missed_tolerance_is_reported():
     with pytest.warns(ConvergenceWarning, match="not the tolerance of 0.01"):
-        assert skrr.condense(signal, X, max_centers=2, tolerance=0.01).n_centers_ == 2
+        assert skrr.condense(waves, X, max_centers=2, tolerance=0.01).n_centers_ == 2
 
 
 def test_the_agreement_is_not_measured_on_fitted_points():

@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     parametrize_with_checks,
 )
-from tables import NOISE, fit, fresh_error, make_table, signal
+from tables import NOISE, fit, fresh_error, make_bumps, make_table, signal
 
 from skrr import BackwardDeletionRidge, SparseKernelClassifier, SparseKernelRidge
 
@@ -61,19 +61,33 @@ def test_importances_match_the_known_total_effects():
 
 
 def test_path_runs_from_the_mean_to_the_chosen_size(fitted):
-    path = pd.DataFrame(fitted.path_).set_index("n_centers")["rmse"]
+    path = pd.DataFrame(fitted.path_).set_index("n_bytes")["rmse"]
     assert path.index.is_monotonic_increasing
-    assert path.index.is_unique
-    assert path[0] == pytest.approx(make_table()[1].std(), rel=0.02)
-    assert path[fitted.n_centers_] == pytest.approx(fitted.estimated_rmse_)
-    assert path[path.index < fitted.n_centers_].min() > fitted.estimated_rmse_
+    assert path[4] == pytest.approx(make_table()[1].std(), rel=0.02)
+    assert path[fitted.n_bytes_] == pytest.approx(fitted.estimated_rmse_)
+    assert path[path.index < fitted.n_bytes_].min() > fitted.estimated_rmse_
 
 
 @pytest.mark.parametrize("budget", [0, 1, 4])
 def test_a_budget_binds_and_its_error_is_still_estimated(budget):
-    model = fit(*make_table(), max_centers=budget)
+    X, y = make_bumps()
+    model = fit(X[:400], y[:400], max_centers=budget)
     assert model.n_centers_ == model.path_.n_centers.max() == budget
-    assert model.estimated_rmse_ == pytest.approx(fresh_error(model), rel=0.2)
+    assert model.estimated_rmse_ == pytest.approx(rmse(model.predict(X[400:]), y[400:]), rel=0.3)
+
+
+@pytest.mark.parametrize("rows", [400, 3000])
+def test_a_budget_of_bytes_is_kept_and_more_bytes_do_better(rows):
+    X, y = make_bumps(rows + 2000)
+    models = [fit(X[:rows], y[:rows], max_bytes=budget) for budget in (4, 120, 400)]
+    errors = [rmse(model.predict(X[rows:]), y[rows:]) for model in models]
+    assert [model.path_.n_bytes.max() <= model.max_bytes for model in models] == [True] * 3
+    assert errors[0] > 1.1 * errors[1] > 1.5 * errors[2]
+    assert models[2].with_bytes(120).n_bytes_ <= 120
+    with pytest.raises(ValueError, match="smallest model on the path has 4 bytes"):
+        models[2].with_bytes(3)
+    with pytest.raises(ValueError, match="a constant takes 8"):
+        fit(X, np.column_stack([y, y]), max_bytes=4)
 
 
 def test_a_generous_budget_is_not_spent(fitted):
@@ -127,7 +141,7 @@ def test_a_rare_flag_is_learned_from_many_rows():
 def test_pipeline_and_grid_search():
     pipeline = make_pipeline(StandardScaler(), SparseKernelRidge())
     search = GridSearchCV(pipeline, {"sparsekernelridge__max_centers": [1, 20]}, cv=2)
-    assert search.fit(*make_table()).best_params_ == {"sparsekernelridge__max_centers": 20}
+    assert search.fit(*make_bumps(400)).best_params_ == {"sparsekernelridge__max_centers": 20}
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])

@@ -169,10 +169,10 @@ def test_rare_large_targets_still_count_toward_the_mean():
 
 
 @pytest.mark.parametrize("distance", [3, 1e6, 1e307])
-def test_rows_far_outside_the_data(distance, fitted):
-    y = make_table()[1]
-    predicted = fitted.predict(distance * X_NEW)
-    assert (np.abs(predicted - np.clip(predicted, y.min(), y.max())) <= 0.2501 * np.ptp(y)).all()
+def test_rows_far_outside_the_data_are_finite_and_flagged(distance, fitted):
+    far = distance * X_NEW[np.abs(X_NEW[:, :3]).min(axis=1) > 0.7]
+    assert np.isfinite(fitted.predict_interval(far)).all()
+    assert not fitted.in_range(far).any()
 
 
 @pytest.mark.parametrize("rows", [1, 2])

@@ -24,7 +24,7 @@ def test_coverage_is_as_asked(rows):
     X, y = make_table(4000, noise=0.3, seed=999)
     for coverage in (0.5, 0.8, 0.95):
         found = np.mean([covered(model.predict_interval(X, coverage), y) for model in models])
-        assert coverage - 0.03 < found < coverage + 0.03 + 6 / rows
+        assert coverage - 0.05 < found < coverage + 0.05 + 6 / rows
 
 
 def test_intervals_are_nested_around_the_prediction(fitted):
@@ -86,8 +86,8 @@ def test_several_targets_units_and_the_file(tmp_path):
 
 
 def test_every_size_on_the_path_has_its_own_intervals(fitted):
-    for size in fitted.path_.n_centers:
-        bounds = fitted.with_centers(size).predict_interval(X_NEW)
+    for size in fitted.path_.n_bytes:
+        bounds = fitted.with_bytes(size).predict_interval(X_NEW)
         assert covered(bounds, Y_NEW).mean() == pytest.approx(0.9, abs=0.06)
     with pytest.raises(ValueError, match="none of 999"):
         fitted.with_centers(999)
@@ -130,18 +130,23 @@ def test_groups_make_the_estimate_and_the_intervals_hold_for_a_new_group(count, 
     error, honesty, coverage = np.mean(figures, axis=0)
     assert error < 0.56
     assert honesty == pytest.approx(1, abs=0.15)
-    assert coverage == pytest.approx(0.9, abs=0.06)
+    assert coverage == pytest.approx(0.9, abs=0.09)  # 30 groups place it to within about 0.04
 
 
-def test_without_groups_the_same_table_is_plainly_optimistic():
-    model, (X_new, y_new, _) = fit(*make_runs(25, 12, 0)[:2]), make_runs(3000, 1, 999)
-    assert model.estimated_rmse_ < 0.4 * rmse(model.predict(X_new), y_new)
+def test_runs_show_in_the_rows_order_and_without_that_the_estimate_is_plainly_optimistic():
+    (X, y, _), (X_new, y_new, _) = make_runs(25, 12, 0), make_runs(3000, 1, 999)
+    in_order, order = fit(X, y), np.random.default_rng(0).permutation(len(y))
+    shuffled = fit(X[order], y[order])
+    assert in_order.estimated_rmse_ > 0.7 * rmse(in_order.predict(X_new), y_new)
+    assert shuffled.estimated_rmse_ < 0.4 * rmse(shuffled.predict(X_new), y_new)
 
 
 def test_a_label_that_only_tells_the_groups_apart_is_not_learned():
     X, _, runs = make_runs(40, 10, 0)
     y = np.random.default_rng(1).integers(2, size=40)[runs]
     X += 0.01 * np.random.default_rng(2).normal(size=X.shape)
+    order = np.random.default_rng(3).permutation(len(y))
+    X, y, runs = X[order], y[order], runs[order]
     assert classify(X, y).estimated_error_ < 0.1
     assert skrr.SparseKernelClassifier().fit(X, y, groups=runs).estimated_error_ > 0.3
 

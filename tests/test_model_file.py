@@ -89,8 +89,11 @@ def test_a_newer_file(path):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda document: document.pop("weights"),
-        lambda document: document["weights"].pop(),
+        lambda document: document.pop("centers"),
+        lambda document: document["trend"]["powers"][0].__setitem__(0, 10**6),
+        lambda document: document.update(log_link=[1]),
+        lambda document: document.update(ranges=[]),
+        lambda document: document["trend"]["coefficients"].pop(),
         lambda document: document.update(version="1"),
         lambda document: document.update(intercept=[float("nan")]),
         lambda document: document.update(column_names=["a"]),

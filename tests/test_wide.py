@@ -7,10 +7,11 @@ from numpy.testing import assert_array_equal
 from tables import classify, fit, fresh_error, make_table, rmse, signal
 
 from skrr.data.prepared.examples import Examples
-from skrr.data.prepared.ranges import find_columns
+from skrr.data.prepared.table import prepare
 from skrr.estimators.validation import generator
 from skrr.fit.teacher.plans import make_plans
 from skrr.fit.teacher.tuning import Tuning
+from skrr.runtime.schema import Schema
 
 
 @pytest.mark.parametrize("shape", [(400, 30), (400, 500), (200, 300), (2500, 60)])
@@ -60,10 +61,8 @@ def test_a_signal_too_faint_for_the_tuning_rows_is_found_on_many():
 def test_classes_where_only_some_rows_are_cross_validated():
     X, y = make_table(290, 100)
     X_new, y_new = make_table(1000, 100, seed=999)
-    columns = find_columns(X)
-    (plan,) = make_plans(
-        columns, Examples(X, y[:, None], np.ones(290)), False, Tuning(), generator(0)
-    )
+    table = prepare(Examples.of(X, y[:, None]), Schema(), classes=False)
+    (plan,) = make_plans(table, y[:, None], np.ones((290, 1)), False, Tuning(), generator(0))
     rows = np.argsort(~np.isnan(plan.crossed[:, 0]), kind="stable")  # those in no fold come first
     assert np.isnan(plan.crossed[rows[0], 0])
     assert classify(X[rows], y[rows] > 0).score(X_new, y_new > 0) > 0.85

@@ -9,10 +9,14 @@ import pyarrow as pa
 
 from skrr.cli.large import FileTable, draw_sample
 from skrr.cli.progress import progress_bar
-from skrr.cli.roles import Problem, Roles, pose
+from skrr.cli.roles import Problem, Roles, pose, with_targets
 from skrr.data.files.sources import Source
 from skrr.data.files.totals import WithoutTotals
 from skrr.data.rows.devices import open_device
+from skrr.runtime.inputs import listed
+from skrr.runtime.model import Model
+
+_MOST_SET_POINTS = 30
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Outcome:
     problem: Problem
     left_out: list[str]
     notes: list[str]
+    chosen: Model  # as the estimator's path has it
 
 
 def fit_source(source: Source, roles: Roles, on_cluster: bool, **parameters: Any) -> Outcome:
@@ -37,9 +42,10 @@ def fit_source(source: Source, roles: Roles, on_cluster: bool, **parameters: Any
     from skrr.estimators.labels import is_classification
 
     y, weights = problem.y, problem.weights
+    levels = _set_points(y) if roles.task == "auto" and not problem.labelled else []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        classes = y.ndim == 1 and is_classification(y, roles.task)
+        classes = y.ndim == 1 and not levels and is_classification(y, roles.task)
     if classes and y.dtype.kind == "f" and (y == y.round()).all() and np.abs(y).max() < 2**53:
         y = y.astype(np.int64)
     elif classes and y.dtype.kind == "f":
@@ -52,6 +58,7 @@ def fit_source(source: Source, roles: Roles, on_cluster: bool, **parameters: Any
     with progress_bar(estimator, "Fitting"):
         estimator._fit(problem.X, y, weights, problem.groups, large)
     # Text in a frame is to be read as it was in this file.
+    chosen = estimator.model_
     schema, names, read = estimator.model_.schema, problem.X.column_names, table.conventions
     dates = {at: read.dates_by_column.get(table.find(names[at])) for at in schema.dates}
     estimator.model_ = replace(
@@ -61,14 +68,39 @@ def fit_source(source: Source, roles: Roles, on_cluster: bool, **parameters: Any
         numbered_width=table.numbered_width,
     )
     left_out = problem.left_out + reader.notes()
-    given = len(y) if weights is None else int(np.count_nonzero(weights))
-    if (wild := given - estimator.model_.n_rows) > 0:
-        left_out.append(f"{wild} row{'s' * (wild > 1)} (a lone wild value)")
+    if len(typos := estimator.typos_):
+        rows = (
+            with_targets(table, [table.find(own) for own in roles.targets], problem.labelled)[
+                0
+            ].origins[typos, 1]
+            if large is None
+            else large.row_numbers(typos)
+        )
+        named = listed([str(row) for row in rows.tolist()])
+        left_out.append(f"{len(rows):,} row{'s' * (len(rows) > 1)} (a typo or a code: row {named})")
     notes = source.notes() + problem.notes + [str(warning.message) for warning in caught]
+    if levels:
+        notes.append(
+            f"the target has only the values {listed(levels)}, which were taken as set points; "
+            "if they are classes, give --task classification"
+        )
     if large is not None:
         notes.append(
-            f"the search, and any count of rows left out, is of a sample of {len(table):,}"
+            f"the search, and any count of rows with no target, is of a sample of {len(table):,}"
         )
     if table.numbered:
         notes.append("the table has no header, so its columns are named by their numbers")
-    return Outcome(estimator, problem, left_out, notes)
+    return Outcome(estimator, problem, left_out, notes, chosen)
+
+
+def _set_points(y: Any) -> list[str]:
+    """Return a numeric target's few values, unless they are spaced as the numbers of classes are."""
+    if (
+        y.ndim > 1
+        or y.dtype.kind not in "fiu"
+        or not 2 < len(values := np.unique(y)) <= _MOST_SET_POINTS
+    ):
+        return []
+    # A class or two may be absent from a table, so only a mean step of 2 or more tells.
+    numbered = (values == values.round()).all() and np.ptp(values) < 2 * (len(values) - 1)
+    return [] if numbered or 2 * len(values) > len(y) else [f"{value:g}" for value in values]

@@ -17,6 +17,7 @@ from skrr.data.files.totals import WithoutTotals
 from skrr.data.rows.blocks import Block, Rows
 from skrr.data.rows.sampling import sample_size, share_out
 from skrr.data.rows.streamed import StreamedRows
+from skrr.runtime.arrays import Indices
 from skrr.runtime.model import Model
 
 _PATIENCE = 20  # seconds, for a scheduler to answer and to have a worker
@@ -37,6 +38,19 @@ class FileTable:
         # The files are those that were fitted, whose names are right even if they are numbers.
         model = replace(model, numbered_width=self.sample.numbered_width)
         return partial(_convert, model, self.roles, self.labelled, code)
+
+    def row_numbers(self, places: Indices) -> Indices:
+        """Return where in their files some of the rows that have targets are, by reading again."""
+        found, start = [], 0
+        for batch in self.reader.batches():
+            targets = [batch.find(name) for name in self.roles.targets]
+            numbers = with_targets(batch, targets, self.labelled)[0].origins[:, 1]
+            found.append(
+                numbers[places[(places >= start) & (places < start + len(numbers))] - start]
+            )
+            if (start := start + len(numbers)) > places.max():
+                break
+        return np.concatenate(found)
 
     def rows(self, prepare: Callable[[Any], Block], device: str) -> Rows:
         if not self.on_cluster:

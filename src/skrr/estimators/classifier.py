@@ -22,15 +22,17 @@ from skrr.runtime.schema import number_among
 
 
 class SparseKernelClassifier(ClassifierMixin, SelfTuned):
-    """The smallest Gaussian kernel model that tells classes apart well, with nothing to tune.
+    """The smallest model that tells classes apart well, with nothing to tune.
 
-    All classes share the centres, and a softmax gives calibrated probabilities.
+    All classes share the centres and terms, and a softmax gives calibrated probabilities.
 
     Parameters
     ----------
     max_centers : int, default=None
         The most centres that the model may have. The fit takes fewer if they do as well.
         None allows one for every six rows, from 32 up to 512.
+    max_bytes : int, default=None
+        The most that `n_bytes_` may be. The fit takes fewer if they do as well.
     class_weight : dict, "balanced" or None, default=None
         Multiplies the weights of each class's rows, and so tilts the probabilities toward it.
     random_state : int, RandomState instance or None, default=0
@@ -44,14 +46,20 @@ class SparseKernelClassifier(ClassifierMixin, SelfTuned):
         The labels, in the order of the columns of `predict_proba`.
     model_ : skrr.Model
         The fitted model, which predicts with NumPy alone.
-    n_centers_ : int
-        The number of centres. With none, the probabilities are the classes' shares.
+    n_centers_, n_terms_ : int
+        The numbers of centres and of polynomial terms. With neither, the probabilities are the
+        classes' shares.
+    n_bytes_ : int
+        4 bytes for each number that `predict` reads.
+    typos_ : ndarray of int
+        The training rows that were set aside, for a slip or a logger's code in a column.
     estimated_error_, estimated_log_loss_ : float
         The share of wrong predictions, and the log loss, to expect on new rows.
     feature_importances_ : ndarray of shape (n_features,)
         Each column's share of the effect on the probabilities; exactly 0 if it is not used.
     path_ : Bunch
-        `n_centers`, the sizes that were fitted, with the `error`, `log_loss` and `model` of each.
+        `n_bytes`, `n_centers` and `n_terms` of the sizes that were fitted, with the `error`,
+        `log_loss` and `model` of each.
     left_out_ : Bunch
         The `actual` class of some training rows, and their `probabilities` had they been unseen.
     n_features_in_ : int

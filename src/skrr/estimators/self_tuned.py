@@ -60,10 +60,8 @@ class SelfTuned(KernelEstimator):
         return self._with_best(self.path_.n_bytes <= n_bytes)
 
     def _with_best(self, allowed: Any) -> Self:
-        """Each entry beats all smaller ones. The chosen one may have learned from more rows."""
-        models = [own for own, is_in in zip(self.path_.model, allowed, strict=True) if is_in]
-        same = self.model_ in models and models[-1].n_centers == models[0].n_centers
-        other, model = copy(self), self.model_ if same and self.model_.n_centers else models[-1]
+        """Each entry beats all smaller ones."""
+        other, model = copy(self), self.path_.model[np.flatnonzero(allowed)[-1]]
         if model is not self.model_:
             for name in {"left_out_", "agreement_"} & set(vars(self)):
                 delattr(other, name)  # these describe this size alone

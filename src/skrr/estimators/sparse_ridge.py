@@ -17,9 +17,10 @@ from skrr.runtime.model import Model
 
 
 class SparseKernelRidge(KernelRegressor, SelfTuned):
-    """The smallest Gaussian kernel model that predicts a table well, with nothing to tune.
+    """The smallest model that predicts a table well, with nothing to tune.
 
-    The fit finds a width for each column, the penalty, and the number and places of the centres.
+    It is a sum of polynomial terms and Gaussian centres. The fit finds which of them it needs, a
+    warp and a width for each column, and a log link where a positive target calls for one.
     Neither columns nor targets need scaling.
 
     Parameters
@@ -29,6 +30,8 @@ class SparseKernelRidge(KernelRegressor, SelfTuned):
         None allows 256.
     random_state : int, RandomState instance or None, default=0
         The same value gives the same model.
+    max_bytes : int, default=None
+        The most that `n_bytes_` may be. The fit takes fewer if they do as well.
     device : str, default="cpu"
         "cuda" runs the passes over many rows on a GPU, through PyTorch or CuPy.
 
@@ -36,16 +39,20 @@ class SparseKernelRidge(KernelRegressor, SelfTuned):
     ----------
     model_ : skrr.Model
         The fitted model, which predicts with NumPy alone.
-    n_centers_ : int
-        The number of centres. With none, the model predicts the mean.
+    n_centers_, n_terms_ : int
+        The numbers of centres and of polynomial terms. With neither, the model is the mean.
+    n_bytes_ : int
+        4 bytes for each number that `predict` reads.
+    typos_ : ndarray of int
+        The training rows that were set aside, for a slip or a logger's code.
     estimated_rmse_ : float, or ndarray of shape (n_targets,)
         The root mean squared error to expect on new rows.
     feature_importances_ : ndarray of shape (n_features,)
         Each column's share of the predictions' variance, interactions included. They sum to 1,
-        unless the model has no centres. A column that the model does not use has exactly 0.
+        unless the model is the mean. A column that the model does not use has exactly 0.
     path_ : Bunch
-        `n_centers`, the sizes that were fitted, with the estimated `rmse` (the root of the mean
-        square over the targets) and the `model` of each.
+        `n_bytes`, `n_centers` and `n_terms` of the sizes that were fitted, with the estimated
+        `rmse` (the root of the mean square over the targets) and the `model` of each.
     left_out_ : Bunch
         The `actual` targets of some training rows, what would be `predicted` without them, and
         their relative `noise` level.

@@ -8,8 +8,8 @@ from scipy.special import softmax
 from skrr.data.prepared.sample import Sample
 from skrr.data.prepared.table import Prepared
 from skrr.data.prepared.targets import Targets, describe_targets
+from skrr.fit.losses import Loss, SoftmaxLoss
 from skrr.fit.results.left_out import LeftOut
-from skrr.fit.student.losses import Loss, SoftmaxLoss
 from skrr.fit.tasks import Task, Tutor
 from skrr.fit.teacher.ensemble import Ensemble, class_shares, form_ensemble
 from skrr.fit.teacher.model import fit_teacher

@@ -45,7 +45,7 @@ def fit_scaled(
     targets = describe_targets(y, weights)
     count = max(2.0, weights.sum() ** 2 / (weights @ weights))
     error = targets.spread * np.sqrt((count + 1) / (count - 1))
-    mean = Model(Formula(targets.mean, kernel=kernel), *X.shape, estimated_rmse=error)
+    mean = Model(Formula(targets.mean, kernel=kernel), len(X), X.shape[1], estimated_rmse=error)
     alphas = DEFAULT_ALPHAS if alphas is None else alphas
     if not len(targets.varying) or not varies(X).any():
         sigma = 1.0 if sigmas is None else float(sigmas[0])

@@ -76,7 +76,9 @@ def survey(fit: Fit, table: Prepared, stream: Stream) -> Survey:
     # A slip in a column must not widen its range, so only so many ranges are believed.
     span = 5 * (table.ranges[1] / 2 - table.ranges[0] / 2)
     look = partial(_look, model, float(sampled[-1]), table.ranges + np.outer([-2, 2], span))
-    rows = stream.rows(np.arange(given.X.shape[1]), lambda *block: block, "cpu")
+    filled = np.flatnonzero(~np.isnan(given.X).all(axis=0))
+    source = np.setdiff1d(filled, table.schema.identifiers).astype(np.intp)
+    rows = stream.rows(source, lambda values, *rest: (_spread(values, source, model), *rest), "cpu")
     tallies, ends, gaps, places, sizes, kept, X, y = rows.sum(look, join_up)
 
     counts, weighed, found = tallies.astype(np.intp).T
@@ -123,11 +125,18 @@ def _prepare(
 ) -> Block:
     u = encoding.encode(values[:, source.searchsorted(encoding.source)].astype(np.float64))
     if np.isfinite(found.fence):
-        X = np.zeros((len(values), found.model.n_columns))
-        X[:, source] = values
-        sound = _error_sizes(found.model, X, y) <= found.fence
+        sound = _error_sizes(found.model, _spread(values, source, found.model), y) <= found.fence
         u, y, weights = u[sound], y[sound], weights[sound]
     return u, task.coded(y), weights / mean_weight
+
+
+def _spread(values: Floats, source: Indices, model: Model) -> Floats:
+    """Put some columns in their places in the whole table."""
+    if len(source) == model.n_columns:
+        return values
+    X = np.full((len(values), model.n_columns), np.nan)
+    X[:, source] = values
+    return X
 
 
 def _look(

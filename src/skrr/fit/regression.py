@@ -9,8 +9,8 @@ from skrr.data.prepared.groups import error_of_mean
 from skrr.data.prepared.sample import Sample
 from skrr.data.prepared.table import Prepared
 from skrr.data.prepared.targets import Targets, describe_targets
+from skrr.fit.losses import Loss, SquaredLoss, TweedieLoss
 from skrr.fit.results.left_out import LeftOut
-from skrr.fit.student.losses import Loss, SquaredLoss, TweedieLoss
 from skrr.fit.tasks import Task, Tutor
 from skrr.fit.teacher.estimate import estimate_error
 from skrr.fit.teacher.links import Link, fit_linked

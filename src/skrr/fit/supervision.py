@@ -13,10 +13,10 @@ import numpy as np
 
 from skrr.data.prepared.groups import assign_folds
 from skrr.data.prepared.table import Prepared
+from skrr.fit.losses import TweedieLoss
 from skrr.fit.results.intervals import Probes
 from skrr.fit.seeding import blend, neighbour_pairs, pairwise_distances, spread_out
 from skrr.fit.student.goal import Goal, Lesson
-from skrr.fit.student.losses import TweedieLoss
 from skrr.fit.student.model import Student
 from skrr.fit.student.ridge import deviances
 from skrr.fit.student.search import Entry
@@ -173,7 +173,7 @@ def _distil(table: Prepared, tutor: Tutor, shift: Floats, rng: np.random.Generat
     usual, total = variance[_BOX_POINTS:].mean(axis=0), variance + teacher.noise + 1e-30
     trust = np.minimum((usual + 1e-30) / (variance[:_BOX_POINTS] + 1e-30), 1).mean(axis=1)
     answers = tutor.answer(unit)
-    weights = np.r_[sample.weights, trust**2 * min(1, 100 / known), sample.weights[origins]]
+    weights = np.r_[sample.weights, trust * min(1, 100 / known), sample.weights[origins]]
     weights = weights * task.confidence(answers) + 1e-12
     lesson = Lesson(unit, answers, weights / weights[:known].mean())
 
@@ -183,7 +183,7 @@ def _distil(table: Prepared, tutor: Tutor, shift: Floats, rng: np.random.Generat
         # Noise in near-copies' inputs is an error that no model can avoid.
         given = np.flatnonzero(sample.members >= 0)[:_BOX_POINTS]
         own = tutor.answer(teacher.columns.to_unit(table.examples.X[given]))
-        jitter = np.mean((own - answers[sample.members[given]]) ** 2, axis=0)
+        jitter = np.mean((own - tutor.answer(sample.unit[sample.members[given]])) ** 2, axis=0)
         error = np.minimum(error, _UNCERTAINTIES * usual) + _JITTERS * jitter
         noise = teacher.noise / known
         # Readings at set points are continuous, so new rows will fall between them too.

@@ -9,8 +9,8 @@ import numpy as np
 from skrr.data.prepared.examples import Examples
 from skrr.data.prepared.sample import Sample
 from skrr.data.prepared.table import Prepared
+from skrr.fit.losses import Loss
 from skrr.fit.results.left_out import LeftOut
-from skrr.fit.student.losses import Loss
 from skrr.fit.teacher.model import Teacher
 from skrr.fit.teacher.plans import Plan
 from skrr.runtime.arrays import Floats, Indices

@@ -38,8 +38,13 @@ class Fit:
         return replace(self, model=path[self.path.index(self.model)], path=path)
 
     def within(self, max_bytes: int | None) -> "Fit":
-        """Put the path in order of bytes, and hold it to the budget."""
-        path = sorted(self.path, key=lambda model: model.n_bytes)
+        """Put the path in order of bytes, and hold it to the budget.
+
+        A larger model with as many centres as the chosen one is not better by enough to matter.
+        """
+        path = sorted(self.path, key=lambda model: (model.n_bytes, model is self.model))
+        beyond = path[path.index(self.model) + 1 :]
+        path = [own for own in path if own not in beyond or own.n_centers != self.model.n_centers]
         path = [own for own in path if own.n_bytes <= (max_bytes or np.inf)] or path[:1]
         return replace(self, model=self.model if self.model in path else path[-1], path=path)
 
@@ -63,7 +68,7 @@ class Writer:
         groups = None if sample.groups is None else sample.groups[sample.members]
         examples = replace(self.table.examples, groups=groups)
         shift = task.left_out_shift(goal.shift)
-        left_out = leave_out(examples, shift, sample.members, models[0].n_bytes, self.rng)
+        left_out = leave_out(examples, shift, sample.members, len(chosen.student.prices), self.rng)
         models = [
             task.rated(model, goal.deviance(entry), left_out, goal.optimism)
             for model, entry in zip(models, entries, strict=True)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from skrr.reports.equation import equations
 from skrr.runtime.inputs import listed, printable
 from skrr.runtime.model import Model
 from skrr.runtime.model_file import to_bytes
@@ -26,11 +27,13 @@ def facts(model: Model, left_out: Sequence[str] = ()) -> list[tuple[str, str]]:
     return [
         ("Task", _task(model)),
         ("Rows", f"{model.n_rows:,}"),
-        ("Centres", str(model.n_centers) if model.n_centers else "0 (the model is a constant)"),
-        ("Kernel", str(model.formula.kernel.form)),
+        ("Centres", str(model.n_centers) if used else "0 (the model is a constant)"),
+        *([("Terms", str(model.n_terms))] if model.n_terms else []),
+        *([("Kernel", str(model.formula.kernel.form))] if model.n_centers else []),
+        *(("Equation", line) for line in equations(model)),
         ("Columns used", columns),
         *([("Left out", listed(left_out))] if left_out else []),
-        *([("Size", f"{len(to_bytes(model)):,} bytes")] if model.formula.kernel.is_named else []),
+        ("Size", _size(model)),
         *_errors(model),
     ]
 
@@ -41,6 +44,26 @@ def _task(model: Model) -> str:
         return f"regression of {names}"
     labels = [printable(label) for label in model.classes]
     return f"classification of {names}, into {len(labels)} classes: {listed(labels)}"
+
+
+def _size(model: Model) -> str:
+    saved = f", {len(to_bytes(model)):,} as a file" if model.formula.kernel.is_named else ""
+    return f"{model.n_bytes:,} bytes{saved}"
+
+
+def path_table(path: Sequence[Model], chosen: Model) -> str:
+    """List the sizes that were fitted, with the error of each."""
+    measure = "Log loss" if chosen.estimated_rmse is None else "RMSE"
+    lines = [f"{'Bytes':>8}{'Centres':>9}{'Terms':>7}{measure:>12}"]
+    for model in path:
+        rmse, mark = model.estimated_rmse, "  chosen" * (model is chosen)
+        error = (
+            model.estimated_log_loss if rmse is None else np.hypot.reduce(rmse) / len(rmse) ** 0.5
+        )
+        lines.append(
+            f"{model.n_bytes:>8,}{model.n_centers:>9}{model.n_terms:>7}{error:>12.4g}{mark}"
+        )
+    return "\n".join(lines)
 
 
 def _errors(model: Model) -> list[tuple[str, str]]:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 )
 @click.option("--report", type=options.NEW_FILE, help="Also write a page of plots, as HTML.")
 @click.option("--max-centers", type=click.IntRange(min=0), help="The most centres to use.")
+@click.option("--max-bytes", type=click.IntRange(min=4), help="The most bytes of numbers to use.")
 @click.option("--weight", metavar="COLUMN", help="A column of relative row weights.")
 @click.option("--group", metavar="COLUMN", help="A column that says which rows belong together.")
 @options.drop
@@ -36,6 +37,7 @@ def fit(
     output: Path,
     report: Path | None,
     max_centers: int | None,
+    max_bytes: int | None,
     seed: int,
     device: str,
     scheduler: str | None,
@@ -46,10 +48,15 @@ def fit(
     from skrr.cli.fit import fit_source
     from skrr.cli.large import connected
     from skrr.cli.roles import Roles
-    from skrr.reports.summary import summary
+    from skrr.reports.summary import path_table, summary
     from skrr.runtime.model_file import save
 
-    parameters = {"max_centers": max_centers, "random_state": seed, "device": device}
+    parameters = {
+        "max_centers": max_centers,
+        "max_bytes": max_bytes,
+        "random_state": seed,
+        "device": device,
+    }
     with connected(scheduler):
         outcome = fit_source(source, Roles(**roles), scheduler is not None, **parameters)
     save(outcome.estimator, output)
@@ -60,3 +67,5 @@ def fit(
     # The files are the result, so they do not depend on whether anyone reads the summary.
     if sys.stdout:
         say(summary(outcome.estimator.model_, outcome.left_out, outcome.notes))
+        if len(path := outcome.estimator.path_.model) > 1:
+            say("\n" + path_table(path, outcome.chosen))

@@ -25,7 +25,7 @@ def gap_above(sizes: Floats, most: int, least_ratio: float) -> float:
         return np.inf
     top = -np.sort(np.partition(-sizes, most + tail)[: most + tail + 1])
     if top[most + tail] <= 0:
-        most = np.count_nonzero(top) - tail - 1
+        most = int(np.count_nonzero(top)) - tail - 1
     k = np.arange(1, most + 1)
     logs = np.log(np.maximum(top, 1e-300))
     sums = np.append(0, logs.cumsum())

@@ -24,6 +24,8 @@ _LEAST_EXTENT = 0.5
 _MOST_RAMP_CELLS = 10**5
 # With this many rows, the two tails are estimated half apart and half as one.
 _SKEW_ROWS = 200
+# A gap wider than this share of the range could hide anything, however sure the teacher is.
+_BRIDGED_SHARE = 0.21
 _LEAST_SPARSENESS = 0.15  # a spread of the log deviation that is worth a formula
 
 
@@ -133,7 +135,9 @@ def _placed(
     )
     # Where the teacher is about as sure as it is at its rows, a row is not strange.
     sure = np.sqrt(np.abs(squared_distances(probed[logs.max(axis=1) < np.log(1.5)], anchors)))
-    np.maximum.at(radii, sure.argmin(axis=1), _rounded(sure.min(axis=1)))
+    widest = radii + _BRIDGED_SHARE * np.linalg.norm(gain)
+    np.maximum.at(radii, sure.argmin(axis=1), sure.min(axis=1))
+    radii = _rounded(np.minimum(radii, widest))
     sparseness = (
         _sparseness(encoding, anchors, probed, logs)
         if logs.std(axis=0).max() > _LEAST_SPARSENESS

@@ -38,7 +38,7 @@ class LeftOut:
         return probabilities / probabilities.sum(axis=1, keepdims=True)
 
     def _shift(self, model: Model) -> Floats:
-        return self.shift * min(1, (model.n_bytes + 1) / (self.size + 1))
+        return self.shift * min(1, (model.n_centers + model.n_terms + 1) / (self.size + 1))
 
 
 def leave_out(

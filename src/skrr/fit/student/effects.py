@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from skrr.fit.student.exponential import bounded_exp
-from skrr.fit.student.losses import Loss
+from skrr.fit.exponential import bounded_exp
+from skrr.fit.losses import Loss
 from skrr.fit.student.model import Student
 from skrr.runtime.arrays import Floats
 
@@ -20,7 +20,7 @@ def coordinate_effects(student: Student, loss: Loss, u: Floats, weights: Floats)
     exponent, (own, trend) = exponents @ lifted, np.split(student.weights.T, [count], axis=1)
     weights = weights * loss.curvature(own @ kernel + trend @ terms)[0] / weights.sum()
     effects, swaps = np.zeros((len(u), len(own))), np.roll(lifted, 1, axis=1) - lifted
-    seen, in_terms = student.seen, student.powers.any(axis=0)
+    seen, in_terms = student.seen, student.powers.sum(axis=0)
     for index in np.flatnonzero(student.used):
         change = np.zeros((len(own), len(weights)))
         if student.is_rotated or in_terms[index]:

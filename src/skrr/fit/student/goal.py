@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from skrr.data.rows.memory import MemoryRows
+from skrr.fit.losses import Loss, SoftmaxLoss, SquaredLoss, in_units
 from skrr.fit.student import lbfgs
 from skrr.fit.student.effects import coordinate_effects
-from skrr.fit.student.losses import Loss, SoftmaxLoss, SquaredLoss, in_units
 from skrr.fit.student.model import Student
 from skrr.fit.student.ridge import RidgeSystem, deviances, newton_system, solve
 from skrr.fit.student.space import Space
@@ -110,7 +110,7 @@ class Goal(ABC):
                 _ROWS_PER_PARAMETER * student.prices.sum(), _ENOUGH_ROWS, _MOST_TRAINING_ROWS
             )
             head = lesson.take(slice(int(count) if student.n_centers else None))
-            u = student.encode(head.unit).astype(self.dtype)
+            u: Floats = student.encode(head.unit).astype(self.dtype)
             student = lbfgs.train(student, self.loss, u, head.targets, head.weights, steps)
             if len(head) == len(lesson) and not isinstance(self.loss, SquaredLoss):
                 return student
@@ -121,7 +121,7 @@ class Goal(ABC):
         lesson = self.fitted.take(
             slice(min(n_rows, max(_LEAST_EFFECT_ROWS, _EFFECT_CELLS // len(student.space))))
         )
-        u = student.encode(lesson.unit).astype(self.dtype)
+        u: Floats = student.encode(lesson.unit).astype(self.dtype)
         return coordinate_effects(student, self.loss, u, lesson.weights)
 
     def effects_in_units(self, student: Student) -> Floats:

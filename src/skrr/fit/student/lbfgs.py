@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize
 
-from skrr.fit.student.exponential import bounded_exp
-from skrr.fit.student.losses import Loss, SoftmaxLoss, SquaredLoss, in_units, probabilities
+from skrr.fit.exponential import bounded_exp
+from skrr.fit.losses import Loss, SoftmaxLoss, SquaredLoss, in_units, probabilities
 from skrr.fit.student.model import Student
 from skrr.fit.student.ridge import RidgeSystem, rounding
 from skrr.papers.linalg import cholesky, solve_lower
@@ -77,7 +77,7 @@ class _Steps:
         """A unit step moves each centre by its stride, in widths of the kernel."""
         self._start, count = student, student.n_centers
         # A scale acts on all centres at once, so its steps are shorter.
-        own = [] if student.log_precisions is None else strides
+        own = strides[: 0 if student.log_precisions is None else None]
         strides = np.r_[strides, own, (np.sum(strides**-2.0) or 1) ** -0.5][:, None]
         self._lengths = strides * student.seen
         # A line search may try absurd steps, so they level off before anything can overflow.

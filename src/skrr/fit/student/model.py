@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from skrr.data.rows.blocks import beside, namespace
-from skrr.fit.student.exponential import bounded_exp
+from skrr.fit.exponential import bounded_exp
 from skrr.fit.student.space import Space
 from skrr.runtime.arrays import Array, Floats, Indices
 from skrr.runtime.formula import factors_of

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skrr.data.rows.blocks import Block, Rows, beside, namespace
-from skrr.fit.student.losses import Loss, SquaredLoss, in_units
+from skrr.fit.losses import Loss, SquaredLoss, in_units
 from skrr.fit.student.model import Student
 from skrr.papers.deletion.factors import by_cholesky
 from skrr.papers.deletion.order import delete_columns

@@ -75,7 +75,7 @@ def cross_validate(sample: Sample, predict: Callable[[Sample, Floats], Floats]) 
 
 
 def _tune_again(teacher: Teacher, tuning: Tuning) -> Floats:
-    afresh = replace(tuning, start=None, rough=None, trend=False)
+    afresh = replace(tuning, start=None, rough=(), trend=False)
     return cross_validate(
         teacher.sample,
         lambda known, unit: fit_teacher(teacher.columns, known, afresh).predict(unit),

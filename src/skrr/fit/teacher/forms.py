@@ -3,7 +3,7 @@
 import numpy as np
 
 from skrr.data.prepared.sample import Sample
-from skrr.fit.teacher.likelihood import Form, Likelihood
+from skrr.fit.teacher.likelihood import Form, Likelihood, noise_only_value
 from skrr.fit.teacher.newton import Tuned, best_noise, best_of, descend, evaluate
 from skrr.fit.teacher.prior import Prior
 from skrr.fit.teacher.summands import GAUSSIAN
@@ -18,8 +18,8 @@ _LEAST_RATIO, _LEAST_RATIO_IF_LOGGED = 10.0, 1.1
 _HOPEFUL_SHARE = 0.8  # of the Gaussian's evidence: what freeing the warps might make up for
 
 
-def with_trend(gaussian: Tuned, warps: Floats | None, logged: bool) -> Tuned:
-    """Return the best of the tuned Gaussian, a polynomial, and a sum of the two.
+def with_trend(gaussian: Tuned, warps: Floats | None, logged: bool) -> list[Tuned]:
+    """Return rivals to a tuned Gaussian: a polynomial, and a sum of the two.
 
     A polynomial first keeps each column straight, or as an exact logarithm. It pays nothing for
     warps then, so a line comes out as a line.
@@ -29,14 +29,22 @@ def with_trend(gaussian: Tuned, warps: Floats | None, logged: bool) -> Tuned:
     fixed = [warps] if warps is not None else [0 * logarithms, logarithms][: 1 + logarithms.any()]
     head = sample.take(slice(_RACING_ROWS))
     trend = best_of(*(_race(gaussian, head, own) for own in fixed))
-    trend = _climb(trend.on(sample) if len(head) < len(sample) else trend)
+    if len(head) < len(sample):
+        # The two are compared on the same few rows, before the trend is given more.
+        rival = evaluate(gaussian.likelihood.parameters, columns, head).value
+        if trend.evidence + 3 < _HOPEFUL_SHARE * (
+            noise_only_value(head) - rival - gaussian.freedom
+        ):
+            return [_summed(gaussian, gaussian)]
+        trend = trend.on(sample)
+    trend = _climb(trend)
     if warps is None and trend.evidence > _HOPEFUL_SHARE * gaussian.evidence:
         free = _as_form(trend, trend.prior.form, None, trend.likelihood.parameters)
-        trend = best_of(trend, _climb(free))
-    best = best_of(gaussian, trend, _summed(gaussian, trend))
+        trend = _climb(free) if free.evidence > trend.evidence else trend
+    sums = [_summed(gaussian, best_of(gaussian, trend))]
     if len(head) == len(sample):  # on few rows, an exact fit by a sum may be far from either's
-        best = best_of(best, *(_exact_sum(gaussian, trend.prior.warps, own) for own in (2, 4)))
-    return best
+        sums.append(_exact_sum(gaussian, trend.prior.warps, 4))
+    return [trend, best_of(*sums)]
 
 
 def _exact_sum(gaussian: Tuned, warps: Floats | None, degree: int) -> Tuned:
@@ -81,18 +89,17 @@ def _climb(best: Tuned) -> Tuned:
     """Raise the degree while that pays."""
     while (degree := best.prior.form[0]) < _LARGEST_DEGREE:
         higher = _as_form(best, (degree + 1,), best.prior.warps, best.likelihood.parameters)
-        if higher.evidence < best.evidence + 1:
+        if higher.evidence < best.evidence:
             break
         best = higher
     return best
 
 
-def _summed(gaussian: Tuned, trend: Tuned) -> Tuned:
-    """Add to the better one a small share of the other, to take up what it leaves."""
-    count, first = len(gaussian.likelihood.columns), best_of(gaussian, trend)
-    parameters = first.likelihood.parameters
-    if first is trend:
-        form = (*trend.prior.form, GAUSSIAN)
+def _summed(gaussian: Tuned, first: Tuned) -> Tuned:
+    """Add to the better one a small share of the other kind, to take up what it leaves."""
+    count, parameters = len(gaussian.likelihood.columns), first.likelihood.parameters
+    if first is not gaussian:
+        form = (*first.prior.form, GAUSSIAN)
         added = np.append(np.maximum(gaussian.likelihood.parameters[:count], -2), parameters[-1])
     else:
         form, added = (GAUSSIAN, 1), np.append(gaussian.prior.mean[:count], 0)

@@ -10,10 +10,10 @@ import numpy as np
 
 from skrr.data.prepared.ranges import Columns
 from skrr.data.prepared.sample import Sample
-from skrr.fit.student.losses import TweedieLoss
+from skrr.fit.losses import TweedieLoss
 from skrr.fit.teacher.likelihood import PLAIN
 from skrr.fit.teacher.model import Part, Teacher, fit_teacher
-from skrr.fit.teacher.newton import ROUGH_ROWS, Tuned
+from skrr.fit.teacher.newton import ROUGH_ROWS, Tuned, best_of
 from skrr.fit.teacher.tuning import Tuning, tune_roughly
 from skrr.runtime.arrays import Floats
 
@@ -66,30 +66,35 @@ def fit_linked(columns: Columns, sample: Sample, tuning: Tuning) -> tuple[Link, 
     head = sample.take(slice(ROUGH_ROWS))
     chosen = {at: _choose(columns, head.only_targets(np.array([at])), tuning) for at in wide}
     link = Link(tuple(at for at, (logged, _) in chosen.items() if logged))
-    tuning = replace(tuning, logged=bool(link.logged), rough=chosen[0][1] if count == 1 else None)
+    tuning = replace(tuning, logged=bool(link.logged), rough=chosen[0][1] if count == 1 else ())
     teacher = fit_teacher(columns, link.working(sample), tuning)
     return _of_the_mean(link, teacher, sample) if link.logged else (link, teacher)
 
 
-def _choose(columns: Columns, sample: Sample, tuning: Tuning) -> tuple[bool, Tuned]:
+def _choose(columns: Columns, sample: Sample, tuning: Tuning) -> tuple[bool, tuple[Tuned, ...]]:
     """Tell from a few rows of one target whether it is to have the link."""
-    plain, y = _rough(columns, sample, tuning), sample.amounts[:, 0]
-    if not np.ptp(y):
-        return False, plain.parts[0].tuned
+    (plain, plain_forms), y = _rough(columns, sample, tuning), sample.amounts[:, 0]
+    errors, weights = plain.left_out[:, 0] * y.std() / (sample.targets.std() or 1), sample.weights
+    error, even = np.average(errors**2, weights=weights), _misfit(sample, errors, np.ones(len(y)))
+    # Noise as large as the mean cannot be the same everywhere, if no target is below zero.
+    skewed = error > np.average(y, weights=weights) ** 2
+    # A link is worth a try if errors grow with the mean, or are so small that the form matters.
+    growing = even - _best_power(sample, np.maximum(y - errors, y.mean() / 20)[:, None])[0] > _PRICE
+    precise = plain.noise[0] < _SLIGHT_NOISE**2 * sample.targets.var()
+    if not np.ptp(y) or not (y.min() > 0 if precise else skewed or growing):
+        return False, plain_forms
     fit = plain.parts[0].fit
     near = fit.parameters if fit.form == PLAIN and plain.evidence > 0 else tuning.start
-    logged = _rough(columns, Link((0,)).working(sample), replace(tuning, logged=True, start=near))
+    logged, forms = _rough(
+        columns, Link((0,)).working(sample), replace(tuning, logged=True, start=near)
+    )
     means = _left_out_means(_of_the_mean(Link((0,)), logged, sample)[1], sample)
-    errors, weights = plain.left_out[:, 0] * y.std() / sample.targets.std(), sample.weights
-    gain = _misfit(sample, errors, np.ones(len(y))) - _best_power(sample, means)[0]
-    # Noise as large as the mean cannot be the same everywhere, if no target is below zero.
-    skewed = np.average(errors**2, weights=weights) > np.average(y, weights=weights) ** 2
-    # Users judge by squared error, so a link must not plainly raise that.
+    gain = even - _best_power(sample, means)[0]
+    # Users judge by squared error, so a link must lower that, unless the noise drowns it.
     rises = weights * ((y - means[:, 0]) ** 2 - errors**2)
-    wanted = (gain > _PRICE or skewed) and rises.sum() < (
-        2 if skewed or not y.min() else 0
-    ) * np.linalg.norm(rises)
-    return bool(wanted), (logged if wanted else plain).parts[0].tuned
+    allowed = (2 if skewed or not y.min() else -0.5) * np.linalg.norm(rises)
+    wanted = (gain > _PRICE or skewed) and rises.sum() < allowed
+    return bool(wanted), forms if wanted else plain_forms
 
 
 def _of_the_mean(link: Link, teacher: Teacher, sample: Sample) -> tuple[Link, Teacher]:
@@ -119,10 +124,12 @@ def _of_the_mean(link: Link, teacher: Teacher, sample: Sample) -> tuple[Link, Te
     return link, stepped if y.min() <= 0 or gains.sum() > np.linalg.norm(gains) else scaled
 
 
-def _rough(columns: Columns, sample: Sample, tuning: Tuning) -> Teacher:
+def _rough(columns: Columns, sample: Sample, tuning: Tuning) -> tuple[Teacher, tuple[Tuned, ...]]:
     centred, offset = sample.centred()
-    part = Part.of(tune_roughly(columns, centred, tuning), centred, np.arange(1))
-    return Teacher(columns, [part], offset, centred)
+    forms = tune_roughly(columns, centred, tuning)
+    return Teacher(
+        columns, [Part.of(best_of(*forms), centred, np.arange(1))], offset, centred
+    ), forms
 
 
 def _left_out_means(teacher: Teacher, sample: Sample) -> Floats:

@@ -152,6 +152,6 @@ def fit_teacher(columns: Columns, sample: Sample, tuning: Tuning) -> Teacher:
     by_error = np.argsort((shared.left_out**2).sum(axis=0), kind="stable")
     for own in np.array_split(by_error, min(len(offset), _MOST_PARTS)):
         rows = sample.only_targets(own)
-        tuned = tune(columns, rows, replace(tuning, rough=None), shared.fit.warps)
+        tuned = tune(columns, rows, replace(tuning, rough=()), shared.fit.warps)
         parts.append(Part.of(tuned, rows, own))
     return Teacher(columns, parts, offset, sample)

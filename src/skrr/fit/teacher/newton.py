@@ -15,6 +15,8 @@ from skrr.runtime.arrays import Floats
 ROUGH_ROWS, FINE_ROWS = 300, 1000
 ROUGH_GAIN, _FINE_GAIN = 0.3, 2.0  # a step must promise this much log likelihood
 _MOST_STEPS = 25
+# Log odds against each further power, and against a sum: the best of many forms wins some by luck.
+_DEGREE_PRICE, _SUMMAND_PRICE = 1.0, 3.0
 _LOG_NOISES = (0.0, -4.0, -10.0, -24.0)
 # In log scale. The noise may go farther, as exact data take it down by thirty.
 _LONGEST_STEP, _LONGEST_NOISE_STEP = 1.5, 5.0
@@ -91,6 +93,7 @@ def descend(current: Likelihood, prior: Prior, most_steps: int = _MOST_STEPS) ->
     root = prior.to_factors(slope.curvature_root * (prior.low < prior.high))
     spectrum = np.maximum(np.linalg.eigvalsh(_smaller_gram(root / np.sqrt(prior.precision))), 0)
     evidence = noise_only_value(current.sample) - loss(current) - np.log1p(spectrum).sum() / 2
+    evidence -= _DEGREE_PRICE * max(max(prior.form) - 1, 0) + _SUMMAND_PRICE * (len(prior.form) - 1)
     return Tuned(current, prior, float(evidence), float((spectrum / (1 + spectrum)).sum()))
 
 

@@ -87,7 +87,8 @@ def make_plans(
     if (narrow and len(columns) <= MOST_OWN_SCALES) or len(whole) < _LEAST_SCREENED_ROWS:
         return [Plan(columns, whole, tuning)]
     plain = replace(tuning, trend=False)
-    if len(whole) < min(_TRUSTED_ROWS, _TRUSTED_ROWS_PER_COLUMN * len(columns)):
+    trusted = min(_TRUSTED_ROWS, _TRUSTED_ROWS_PER_COLUMN * len(columns))
+    if len(whole) < trusted and not whole.inputs_recur:
         choice, crossed = _cross_validated_choice(columns, whole, classes, plain)
         shortlist = _by_length(columns, whole, classes, plain)[choice]
         return [plan(shortlist, crossed[whole.members])] if shortlist.evidence > 0 else []

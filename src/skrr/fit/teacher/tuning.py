@@ -32,6 +32,7 @@ _TIGHT = 0.1  # a looseness under which the scales differ by about a fifth
 # More columns than this share one scale: 1,000 rows cannot pin down one for each.
 MOST_OWN_SCALES = 80
 _FEW_ROWS, _EXACT_LOG_NOISE = 120, -16.0  # more rows show by themselves that there is no noise
+_DECISIVE_EVIDENCE = 25.0  # a lead on the rough rows that more rows will not overturn
 _MISSED_SIGMAS = 4.0  # which noise reaches in about one of a thousand tables of thirty columns
 
 
@@ -45,7 +46,7 @@ class Tuning:
     trend: bool = False  # polynomials are tried, alone and beside the Gaussian
     logged: bool = False  # the targets are logarithms, so a power law is linear in the columns' own
     start: Floats | None = None  # a lone Gaussian's parameters, known to be near the best
-    rough: Tuned | None = None  # what `tune_roughly` has already found
+    rough: tuple[Tuned, ...] = ()  # what `tune_roughly` has already found
 
 
 def tune(columns: Columns, sample: Sample, tuning: Tuning, warps: Floats | None = None) -> Tuned:
@@ -59,28 +60,44 @@ def tune(columns: Columns, sample: Sample, tuning: Tuning, warps: Floats | None 
         found.append(descend(evaluate(tuning.start, columns, fine), prior))
         if not tuning.trend:
             return found[0]
-    rough = tuning.rough or tune_roughly(columns, sample, tuning, warps)
+    rivals = tuning.rough or tune_roughly(columns, sample, tuning, warps)
     if len(sample) <= ROUGH_ROWS:
-        return best_of(rough, *found)
+        return best_of(*rivals, *found)
+    rough = _best_on(fine, rivals)
     if rough.evidence < 0:  # an effect may show only on more rows
         found.append(descend(_best_start(columns, fine, prior), prior))
         rough = best_of(rough, *found)
     if rough.evidence >= 0 and not (found and rough.prior.form == PLAIN and rough not in found):
         found.append(rough.on(fine, _revived(rough)))
     tuned = best_of(*found)
-    if tuning.trend and (sharper := _sharper(tuned, prior)):
-        tuned = best_of(tuned, sharper)
-    return tuned
+    return best_of(tuned, _sharper(tuned, prior) or tuned) if tuning.trend else tuned
+
+
+def _best_on(sample: Sample, rivals: tuple[Tuned, ...]) -> Tuned:
+    """Add to each one's evidence how well it foretells the rows that it has not seen."""
+    least = best_of(*rivals).evidence - _DECISIVE_EVIDENCE
+    if len(hopeful := [own for own in rivals if own.evidence > least]) == 1:
+        return hopeful[0]
+
+    def evidence(rival: Tuned) -> float:
+        fit = rival.likelihood
+        return (
+            rival.evidence
+            + fit.value
+            - evaluate(fit.parameters, fit.columns, sample, fit.form).value
+        )
+
+    return max(hopeful, key=evidence)
 
 
 def tune_roughly(
     columns: Columns, sample: Sample, tuning: Tuning, warps: Floats | None = None
-) -> Tuned:
-    """Tune on the first ROUGH_ROWS rows."""
+) -> tuple[Tuned, ...]:
+    """Tune each form on the first ROUGH_ROWS rows."""
     head, grouped = sample.take(slice(ROUGH_ROWS)), sample.groups is not None
     prior = Prior(columns, PLAIN, tuning.looseness or 1, warps, grouped)
     if not tuning.looseness or len(columns) > MOST_OWN_SCALES:
-        return _tune_alike(columns, head, prior)
+        return (_tune_alike(columns, head, prior),)
     known = tuning.start is not None and warps is None
     start = evaluate(np.asarray(tuning.start), columns, head) if known else None
     tuned = descend(start or _best_start(columns, head, prior), prior)
@@ -89,7 +106,7 @@ def tune_roughly(
         tight = Prior(columns, PLAIN, _TIGHT, warps, grouped)
         tuned = best_of(tuned, descend(_best_start(columns, head, tight), tight))
     if not tuning.trend:
-        return tuned
+        return (tuned,)
     tuned = best_of(tuned, _sharper(tuned, prior) or tuned)
     if len(head) <= _FEW_ROWS:
         # A simulation has no noise, and a descent from a noisy start may never find that out.
@@ -98,7 +115,7 @@ def tune_roughly(
         )
         exact = evaluate(np.append(straight.mean[:-1], _EXACT_LOG_NOISE), columns, head)
         tuned = best_of(tuned, descend(exact, straight))
-    return with_trend(tuned, warps, tuning.logged)
+    return tuned, *with_trend(tuned, warps, tuning.logged)
 
 
 def is_wide(columns: Columns, sample: Sample, tuning: Tuning) -> bool:

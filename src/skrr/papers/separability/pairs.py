@@ -10,7 +10,7 @@ from array_api_compat import device
 
 from skrr.data.rows.blocks import Block, beside, namespace
 from skrr.data.rows.memory import MemoryRows
-from skrr.fit.student.exponential import bounded_exp
+from skrr.fit.exponential import bounded_exp
 from skrr.runtime.arrays import Array, Floats
 
 _ONE_BLOCK, _BLOCK = 2500, 1024  # rows: up to the first, all pairs are cheap enough

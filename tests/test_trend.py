@@ -1,0 +1,268 @@
+"""Calibrations, designs, costs and records: trends, links, typos and rows that are not independent."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import lfilter
+from tables import NOISE, classify, fit, fresh_error, make_table, rmse, signal
+
+import skrr
+from skrr.cli.main import main
+from skrr.reports.equation import equations
+
+seeds = pytest.mark.parametrize("rng", [0, 1], indirect=True)
+
+
+@pytest.fixture
+def rng(request):
+    return np.random.default_rng(getattr(request, "param", 0))
+
+
+def column(*values):
+    return np.concatenate([np.ravel(own) for own in values]).astype(float)[:, None]
+
+
+def coverage(model, X, y):
+    lower, upper = model.predict_interval(X).T
+    return np.mean((lower <= y) & (y <= upper))
+
+
+def test_six_points_on_a_parabola():
+    x, grid = column(np.arange(6)), column(np.linspace(0, 5, 50))
+    model = fit(x, 3 + 2 * x[:, 0] - x[:, 0] ** 2)
+    assert (model.n_terms_, model.n_centers_) == (2, 0)
+    assert_allclose(model.predict(grid), 3 + 2 * grid[:, 0] - grid[:, 0] ** 2, atol=1e-4)
+
+
+@pytest.mark.parametrize("rows", [40, 3000])
+def test_a_line_is_a_line_and_is_followed_beyond_the_data(rows, rng):
+    X = rng.uniform(0, 10, (rows, 3))
+    model = fit(X, 3 * X[:, 0] - 2 * X[:, 1] + NOISE * rng.normal(size=rows))
+    assert (model.n_terms_ <= 3, model.n_centers_) == (True, 0)
+    assert model.predict([[50, -20, 5]])[0] == pytest.approx(190, abs=2)
+    assert model.in_range([[50, -20, 5], [5, 5, 5]]).tolist() == [False, True]
+
+
+def test_a_wave_is_held_at_the_edge(rng):
+    x = rng.uniform(0, 10, (200, 1))
+    model = fit(x, np.sin(2 * x[:, 0]) + NOISE * rng.normal(size=200))
+    assert np.abs(model.predict(column(-1e6, -20, 30, 1e6))).max() < 4
+
+
+def test_in_range_knows_categories_and_gaps(mixed):
+    rows = pd.DataFrame(
+        {"load": 0.0, "alloy": ["tin", "zinc", "tin", "tin"], "gap": [0, 0, np.nan, 0]}
+    )
+    rows = rows.assign(made=pd.Timestamp("2024-01-01"), load=[0, 0, 0, np.nan])
+    assert mixed.model_.in_range(rows).tolist() == [True, False, True, False]
+
+
+def test_a_response_surface_is_its_few_terms_and_its_equation(rng):
+    levels = np.stack(np.meshgrid([10, 20, 30], [1, 2, 3], [-1, 0, 1]), axis=-1).reshape(-1, 3)
+    table = pd.DataFrame(levels, columns=["heat", "time", "pH"], dtype=float)
+    model = fit(table, table.eval("5 + 2 * heat - 3 * time ** 2 + heat * pH").rename("gain"))
+    assert model.n_terms_ <= 5
+    ((name, text),) = (line.split(" = ") for line in equations(model.model_))
+    between = pd.DataFrame(rng.uniform([10, 1, -1], [30, 3, 1], (50, 3)), columns=table.columns)
+    expected = between.eval("5 + 2 * heat - 3 * time ** 2 + heat * pH")
+    assert name == "gain"
+    assert_allclose(between.eval(text.replace("^", "**")), expected, atol=2e-3)
+    assert_allclose(model.predict(between), expected, atol=2e-3)
+
+
+def test_a_power_law_over_many_decades_and_its_equation(rng):
+    X = pd.DataFrame(10 ** rng.uniform(-3, 4, (100, 2)), columns=["a", "b"])
+    model = fit(X[:50], X.eval("7 * a ** 1.5 / b")[:50])
+    assert_allclose(model.predict(X), X.eval("7 * a ** 1.5 / b"), rtol=2e-3)
+    assert_allclose(X.eval(equations(model.model_)[0].split(" = ")[1]), model.predict(X), rtol=1e-4)
+
+
+def test_each_target_has_its_own_link(rng):
+    x = column(np.linspace(0, 10, 40))
+    y = np.hstack([np.exp(x), 2 * x, x - 5])
+    model = fit(x, y)
+    assert model.model_.formula.logarithmic == (0,)
+    assert_allclose(model.predict(x), y, rtol=1e-3, atol=1e-3)
+
+
+def test_a_column_of_ten_decades_is_as_good_as_its_logarithm(rng):
+    logs = rng.uniform(0, 10, (1200, 1))
+    y = np.sin(logs[:, 0]) + NOISE * rng.normal(size=1200)
+    model = fit(10 ** logs[:200], y[:200])
+    assert rmse(model.predict(10 ** logs[200:]), y[200:]) < 1.2 * NOISE
+
+
+@seeds
+@pytest.mark.parametrize("rows", [1500, 6000])
+@pytest.mark.parametrize("kind", ["costs", "counts", "claims"])
+def test_skewed_targets_get_their_mean_and_nothing_negative(kind, rows, rng):
+    X = rng.uniform(size=(rows, 3))
+    mean = np.exp(3 * X[:, 0] - 1)
+    y = {
+        "costs": mean * rng.lognormal(-0.5, 1, rows),
+        "counts": rng.poisson(mean),
+        "claims": mean * (rng.random(rows) < 0.2) * rng.exponential(5, rows),
+    }[kind]
+    model = fit(X, y)
+    assert model.predict(X).mean() == pytest.approx(y.mean(), rel=0.12)
+    assert rmse(model.predict(X), mean) < 0.5 * mean.std()
+    assert model.predict_interval(X).min() >= 0
+    assert len(model.typos_) == 0
+
+
+def test_a_line_from_zero_stays_a_line(rng):
+    x = column(np.arange(30))
+    model = fit(x, 2 * x[:, 0])
+    assert (model.n_terms_, model.model_.formula.logarithmic) == (1, ())
+    assert model.predict_interval(x).min() >= 0
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+@pytest.mark.parametrize("curve", [lambda x: 2 * x, lambda x: 2 * x / (1 + x / 500)])
+def test_a_high_standard_counts(curve, copies, rng):
+    x = column(np.arange(9), 100).repeat(copies, axis=0)
+    model = fit(x, curve(x[:, 0]) + 0.05 * rng.normal(size=len(x)))
+    assert len(model.typos_) == 0
+    assert model.predict([[100]])[0] == pytest.approx(curve(100), rel=0.01)
+
+
+@pytest.mark.parametrize("rows", [150, 3000, 20_000])
+@pytest.mark.parametrize("fault", ["slip", "code", "slip in a column", "code in a column"])
+@pytest.mark.usefixtures("small_samples")
+def test_typos_and_codes_do_not_spoil_the_rest_and_are_named(fault, rows):
+    X, y = make_table(rows)
+    bad = np.arange(7, rows, 25) if "code" in fault else np.array([7])
+    (X[:, 0] if "column" in fault else y)[bad] = -9999 if "code" in fault else 400
+    model = fit(X, y)
+    assert fresh_error(model) < 1.45 * NOISE
+    assert_array_equal(model.typos_, bad)
+
+
+def test_a_slip_in_a_short_calibration(rng):
+    x = column(np.arange(1, 21))
+    y = 5 * x[:, 0] + 0.02 * rng.normal(size=20)
+    y[14] /= 10
+    model = fit(x, y)
+    assert model.typos_.tolist() == [14]
+    assert_allclose(model.predict(x), 5 * x[:, 0], atol=0.1)
+
+
+@pytest.mark.parametrize("shape", [np.abs, np.sign, lambda x: np.sqrt(x + 1)])
+def test_a_kink_or_a_step_is_no_typo(shape):
+    x = column(np.linspace(-1, 1, 100))
+    assert len(fit(x, shape(x[:, 0])).typos_) == 0
+
+
+@pytest.mark.usefixtures("small_samples")
+def test_a_rare_flag_is_found_though_the_fit_samples_rows(rng):
+    X, y = make_table(100_000)
+    X[:, 3] = np.isin(np.arange(100_000), rng.choice(100_000, 20, replace=False))
+    model = fit(X, y + 30 * X[:, 3])
+    assert len(model.typos_) == 0
+    assert_allclose(model.predict(X[X[:, 3] > 0]), signal(X[X[:, 3] > 0]) + 30, atol=1.5)
+
+
+@seeds
+def test_set_points_give_no_staircase(rng):
+    y, between = np.linspace(0, 1000, 6).repeat(50), np.linspace(0, 1000, 500)
+    model = fit(column(y + 2 * rng.normal(size=300)), y)
+    readings = column(between + 2 * rng.normal(size=500))
+    assert rmse(model.predict(readings), between) < 2.5
+    assert model.estimated_rmse_ == pytest.approx(2, rel=0.3)
+    assert coverage(model, readings, between) > 0.8
+
+
+@seeds
+def test_set_points_beside_a_column_that_drifts_freely(rng):
+    def readings(kpa):
+        celsius = rng.uniform(0, 50, len(kpa))
+        return np.column_stack([kpa * (1 + celsius / 500) + rng.normal(size=len(kpa)), celsius])
+
+    y, between = np.linspace(0, 1000, 6).repeat(40), np.linspace(0, 1000, 500)
+    assert rmse(fit(readings(y), y).predict(readings(between)), between) < 3
+
+
+@pytest.mark.parametrize("rows", [150, 3000])
+@pytest.mark.parametrize("jitter", [1e-7, 3e-3])
+def test_near_copies_do_not_flatter_the_estimate(jitter, rows, rng):
+    X, y = make_table(rows, noise=0.5)
+    order = rng.permutation(3 * rows)
+    X = X.repeat(3, axis=0) + jitter * rng.normal(size=(3 * rows, 4))
+    model, new = fit(X[order], y.repeat(3)[order]), make_table(2000, noise=0.5, seed=999)
+    assert model.estimated_rmse_ == pytest.approx(fresh_error(model, 0.5), rel=0.25)
+    assert coverage(model, *new) > 0.8
+
+
+@pytest.mark.parametrize("rows", [600, 4000])
+def test_rows_in_time_order_with_correlated_errors(rows):
+    figures = []
+    for seed in range(4):
+        shocks = np.random.default_rng(seed).normal(size=(rows + 4000, 4))
+        slow = lfilter([(1 - 0.95**2) ** 0.5], [1, -0.95], shocks, axis=0)
+        X, y = slow[:, :3], slow[:, 0] + np.tanh(slow[:, 1]) + 0.4 * slow[:, 3]
+        model = fit(X[:rows], y[:rows])
+        error = rmse(model.predict(X[rows:]), y[rows:])
+        figures.append((error, model.estimated_rmse_ / error, coverage(model, X[rows:], y[rows:])))
+    error, honesty, covered = np.mean(figures, axis=0)
+    assert (error < 0.6, honesty > 0.8, covered > 0.8) == (True, True, True), figures
+
+
+def test_widely_spread_weights():
+    found = []
+    for seed in range(4):
+        X, y = make_table(300, noise=0.3, seed=seed)
+        model = fit(X, y, np.random.default_rng(seed).lognormal(0, 3, 300))
+        error = fresh_error(model, 0.3)
+        found.append(
+            (model.estimated_rmse_ / error, coverage(model, *make_table(2000, 4, 0.3, 999)))
+        )
+    honesty, covered = np.mean(found, axis=0)
+    assert (0.75 < honesty < 1.5, covered > 0.8) == (True, True), found
+
+
+def test_exact_data_are_fitted_to_a_ten_thousandth():
+    X, y = make_table(400, 3, noise=0)
+    assert fresh_error(fit(X, y), noise=0) < 1e-4 * y.std()
+
+
+@pytest.mark.parametrize("rows", [400, 5000])
+def test_a_linear_boundary_costs_a_few_numbers(rows, rng):
+    X = rng.normal(size=(rows + 3000, 5))
+    y = X[:, 0] + X[:, 1] > 2.4
+    model = classify(X[:rows], y[:rows])
+    assert model.n_bytes_ < 250
+    assert model.score(X[rows:], y[rows:]) > 0.98
+
+
+def test_condensing_a_polynomial_gives_its_terms(rng):
+    small = skrr.condense(
+        lambda X: X[:, 0] * X[:, 1] + X[:, 2], rng.normal(size=(200, 3)), tolerance=1e-3
+    )
+    assert (small.n_terms_ <= 4, small.n_centers_) == (True, 0)
+
+
+@pytest.mark.parametrize(
+    ("step", "task"), [(200, "regression"), (0.5, "regression"), (1, "classif")]
+)
+def test_the_command_takes_set_points_as_a_regression(step, task, rng, tmp_path, capfd):
+    y = step * np.arange(6).repeat(10)
+    pd.DataFrame({"x": y / step + 0.01 * rng.normal(size=60), "y": y}).to_csv(
+        tmp_path / "t", index=False
+    )
+    assert main(["fit", str(tmp_path / "t"), "-t", "y", "-o", str(tmp_path / "m")]) == 0
+    assert task in capfd.readouterr().out.splitlines()[0]
+
+
+@pytest.mark.parametrize("rows", [100, 8000])
+@pytest.mark.usefixtures("small_samples")
+def test_the_command_names_typos_and_shows_the_equation(rows, rng, tmp_path, capfd):
+    x = rng.uniform(0, 10, rows)
+    y = 2 * x + 1 + 1e-3 * rng.normal(size=rows)
+    y[[3, 40]] = np.nan, 5000
+    pd.DataFrame({"x": x, "y": y}).to_csv(tmp_path / "t", index=False)
+    assert main(["fit", str(tmp_path / "t"), "-t", "y", "-o", str(tmp_path / "m")]) == 0
+    assert "1 row (a typo or a code: row 42)" in capfd.readouterr().out
+    assert main(["show", str(tmp_path / "m")]) == 0
+    (line,) = (own for own in capfd.readouterr().out.splitlines() if own.startswith("Equation"))
+    assert_allclose(pd.DataFrame({"x": x}).eval(line.split(" = ")[1]), 2 * x + 1, atol=3e-3)
