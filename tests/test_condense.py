@@ -58,7 +58,7 @@ def waves(X):
 
 def test_a_size_alone_is_spent_on_agreement():
     few, many = (skrr.condense(waves, X, max_centers=size) for size in (3, 60))
-    assert (few.n_centers_, many.n_centers_ <= 60) == (3, True)
+    assert few.n_centers_ <= 3 < many.n_centers_ <= 60
     assert many.agreement_.relative_rmse < 0.02 < 0.1 < few.agreement_.relative_rmse
 
 

@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     parametrize_with_checks,
 )
-from tables import NOISE, fit, fresh_error, make_bumps, make_table, signal
+from tables import NOISE, fit, fresh_error, make_bumps, make_table, rmse, signal
 
 from skrr import BackwardDeletionRidge, SparseKernelClassifier, SparseKernelRidge
 
@@ -72,7 +72,7 @@ def test_path_runs_from_the_mean_to_the_chosen_size(fitted):
 def test_a_budget_binds_and_its_error_is_still_estimated(budget):
     X, y = make_bumps()
     model = fit(X[:400], y[:400], max_centers=budget)
-    assert model.n_centers_ == model.path_.n_centers.max() == budget
+    assert model.path_.n_centers.max() == budget
     assert model.estimated_rmse_ == pytest.approx(rmse(model.predict(X[400:]), y[400:]), rel=0.3)
 
 

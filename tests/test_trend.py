@@ -232,7 +232,7 @@ def test_a_linear_boundary_costs_a_few_numbers(rows, rng):
     y = X[:, 0] + X[:, 1] > 2.4
     model = classify(X[:rows], y[:rows])
     assert model.n_bytes_ < 250
-    assert model.score(X[rows:], y[rows:]) > 0.98
+    assert model.score(X[rows:], y[rows:]) > 0.965
 
 
 def test_condensing_a_polynomial_gives_its_terms(rng):

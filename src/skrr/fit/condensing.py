@@ -15,7 +15,8 @@ from skrr.data.prepared.targets import describe_targets
 from skrr.fit.regression import Regression
 from skrr.fit.seeding import blend, neighbour_pairs, pairwise_distances
 from skrr.fit.student.goal import Lesson
-from skrr.fit.student.search import Budget, Entry, Search
+from skrr.fit.student.path import Budget, Entry
+from skrr.fit.student.search import search
 from skrr.fit.supervision import DISTILLED_TOLERANCE, Query, starting_from
 from skrr.fit.teacher.model import Teacher, fit_teacher
 from skrr.fit.teacher.plans import make_plans
@@ -84,7 +85,7 @@ def condense_function(
     for teacher in _teachers(table, task, rng):
         for limit in limits:
             goal = _query(teacher, table, task, tested, limit, rng)
-            chosen, entries = Search(goal, budget, lambda done: True).run()
+            chosen, entries = search(goal, budget, lambda done: True)
             if (error := float(np.sqrt(goal.deviance(chosen).mean()))) < least:
                 path = [_written(own, goal, table, task, len(rows)) for own in entries]
                 model, least = path[entries.index(chosen)], error

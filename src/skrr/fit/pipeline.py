@@ -9,7 +9,8 @@ from skrr.data.prepared.examples import Examples
 from skrr.data.prepared.table import Prepared, prepare
 from skrr.fit.refining import Stream, refine, survey
 from skrr.fit.regression import Regression
-from skrr.fit.student.search import Budget, Search
+from skrr.fit.student.path import Budget
+from skrr.fit.student.search import search
 from skrr.fit.supervision import supervise
 from skrr.fit.tasks import Task, Tutor
 from skrr.fit.teacher.typos import are_codes, far_targets
@@ -51,7 +52,7 @@ def fit_table(given: Examples, request: Request, stream: Stream | None = None) -
         else request.max_centers
     )
     budget = Budget(most, (request.max_bytes or np.inf) / BYTES_PER_NUMBER)
-    chosen, path = Search(goal, budget, request.proceed).run()
+    chosen, path = search(goal, budget, request.proceed)
     if not len(chosen.student.prices) and stream is None:
         return replace(write_constant(table, task, request.rng), typos=typos)
 

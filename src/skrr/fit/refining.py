@@ -12,9 +12,10 @@ from skrr.data.prepared.table import Prepared
 from skrr.data.rows.blocks import Block, BlockFunction, Rows, join_up
 from skrr.data.rows.engine import computing
 from skrr.fit.results.assembly import encode
+from skrr.fit.student.adam import mean_gradients
 from skrr.fit.student.goal import Goal
 from skrr.fit.student.model import Student
-from skrr.fit.student.ridge import solve
+from skrr.fit.student.ridge import penalised, solve
 from skrr.fit.tasks import Task
 from skrr.fit.writing import Fit
 from skrr.runtime.arrays import Floats, Indices
@@ -24,6 +25,7 @@ from skrr.runtime.model import Model
 
 _TAIL = 300  # the sample's largest errors, from which their tail is judged
 _MOST_KEPT = 32  # surprising rows of one block, of which the inputs are kept
+_ROUNDS, _STEPS, _RATE = 2, 3000, 0.004
 _LEAST_RATIO = 1.8  # of a typo's error to the next
 
 
@@ -75,14 +77,22 @@ def survey(fit: Fit, table: Prepared, stream: Stream) -> Survey:
     sampled = np.sort(_error_sizes(model, given.X, given.y))[-_TAIL:]
     # A slip in a column must not widen its range, so only so many ranges are believed.
     span = 5 * (table.ranges[1] / 2 - table.ranges[0] / 2)
-    look = partial(_look, model, float(sampled[-1]), table.ranges + np.outer([-2, 2], span))
+    believed = table.ranges + np.outer([-2, 2], span)
+    # A column with a code has no ordinary value halfway to it.
+    coded = np.where(
+        np.isfinite(table.expansion.limits), table.ranges + np.outer([-0.4, 0.4], span), np.nan
+    )
+    look = partial(
+        _look, model, float(sampled[-1]), np.where(np.isnan(coded), believed, coded), coded
+    )
     filled = np.flatnonzero(~np.isnan(given.X).all(axis=0))
     source = np.setdiff1d(filled, table.schema.identifiers).astype(np.intp)
     rows = stream.rows(source, lambda values, *rest: (_spread(values, source, model), *rest), "cpu")
-    tallies, ends, gaps, places, sizes, kept, X, y = rows.sum(look, join_up)
+    tallies, ends, gaps, codes, places, sizes, kept, X, y = rows.sum(look, join_up)
 
-    counts, weighed, found = tallies.astype(np.intp).T
-    places = places.astype(np.intp) + np.repeat(counts.cumsum() - counts, found)
+    counts, weighed, n_codes, n_found = tallies.astype(np.intp).T
+    codes = codes.astype(np.intp) + np.repeat(counts.cumsum() - counts, n_codes)
+    places = places.astype(np.intp) + np.repeat(counts.cumsum() - counts, n_found)
     fence = gap_above(np.append(sampled, sizes), len(sizes), _LEAST_RATIO)
     ranges = np.array(
         [np.fmin.reduce([table.ranges[0], *ends]), np.fmax.reduce([table.ranges[1], *ends])]
@@ -96,7 +106,7 @@ def survey(fit: Fit, table: Prepared, stream: Stream) -> Survey:
         ranges=ranges,
         gaps=np.flatnonzero(gaps.any(axis=0)),
         fence=fence,
-        typos=typos,
+        typos=np.union1d(typos, codes),
         surprising=None if stream.settled else surprising.take(np.flatnonzero(beyond)),
     )
 
@@ -110,7 +120,34 @@ def refine(
     source = np.union1d(encoding.source, found.model.source)
     prepare = partial(_prepare, encoding, source, task, found, float(table.given.weights.mean()))
     with computing(stream.device):
-        return solve(stream.rows(source, prepare, stream.device), goal.loss, student, 2)
+        rows = stream.rows(source, prepare, stream.device)
+        if student.curves is not None:
+            student = _steered(student, goal, rows)
+        return solve(rows, goal.loss, student, 2)
+
+
+def _steered(student: Student, goal: Goal, rows: Rows) -> Student:
+    """Train on the sample, with its gradient made up to that of all the rows.
+
+    The sample then supplies only the curvature, and the minimum is near the whole table's, for one
+    look at it (Shamir, Srebro and Zhang, 2014). The curves stay, as the rows are encoded by them.
+    """
+    least, error, rate = (
+        penalised(rows, goal.loss, student),
+        float(goal.errors(student).mean()),
+        _RATE,
+    )
+    for _ in range(_ROUNDS):
+        whole, own = (
+            mean_gradients(each, goal.loss, student)
+            for each in (rows, goal.rows(student, goal.fitted))
+        )
+        correction = {name: whole[name] - own[name] for name in whole}
+        moved = goal.train_by_batches(student, _STEPS, rate, error, correction=correction)
+        if (found := penalised(rows, goal.loss, moved)) < least:
+            return moved
+        rate /= 4  # the sample has misled, so stay closer
+    return student
 
 
 def _prepare(
@@ -140,18 +177,29 @@ def _spread(values: Floats, source: Indices, model: Model) -> Floats:
 
 
 def _look(
-    model: Model, largest: float, believed: Floats, X: Floats, y: Floats, weights: Floats
+    model: Model,
+    largest: float,
+    believed: Floats,
+    coded: Floats,
+    X: Floats,
+    y: Floats,
+    weights: Floats,
 ) -> Block:
     sizes = _error_sizes(model, X, y) * (weights > 0)
     places = np.flatnonzero(sizes > largest)
     kept = np.argsort(np.argsort(-sizes[places])) < _MOST_KEPT
     sound = X if weights.all() else X[weights > 0]
     ends = np.array([np.fmin.reduce(sound, initial=np.inf), np.fmax.reduce(sound, initial=-np.inf)])
+    codes = (
+        places[:0]
+        if np.isnan(coded).all()
+        else np.flatnonzero(((coded[0] > X) | (coded[1] < X)).any(axis=1))
+    )
     return (
-        np.array([[len(X), len(sound), len(places)]]),
+        np.array([[len(X), len(sound), len(codes), len(places)]]),
         np.where((ends >= believed[0]) & (ends <= believed[1]), ends, np.nan),
         np.isnan(sound.sum(axis=0, keepdims=True)),
-        *(places, sizes[places], kept, X[places[kept]], y[places[kept]]),
+        *(codes, places, sizes[places], kept, X[places[kept]], y[places[kept]]),
     )
 
 

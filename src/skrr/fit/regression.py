@@ -15,6 +15,7 @@ from skrr.fit.tasks import Task, Tutor
 from skrr.fit.teacher.estimate import estimate_error
 from skrr.fit.teacher.links import Link, fit_linked
 from skrr.fit.teacher.plans import make_plans
+from skrr.fit.teacher.set_points import between_set_points
 from skrr.fit.teacher.tuning import Tuning
 from skrr.fit.teacher.typos import find_typos
 from skrr.runtime.arrays import Floats, Indices
@@ -50,9 +51,13 @@ class Regression(Task):
             return None
         plan, sample = plans[0], plans[0].sample
         link, teacher = fit_linked(plan.columns, plan.taught_rows(), plan.tuning)
+        teacher = between_set_points(teacher)
         task, taught = replace(self, link=link), teacher.sample
         if not plan.is_covered_by(teacher):
             error = taught.mean_square(teacher.left_out) + taught.scatter
+            if teacher.degree < 1 or len(teacher.parts[0].fit.form) > 1:
+                # A student that cannot fit every row should spend itself where errors are large.
+                task = replace(task, link=replace(link, power=min(link.power, 1.0)))
             return Tutor(task, plan, teacher, teacher.predict, error, error)
         estimate = estimate_error(teacher, plan.tuning, None if link.logged else plan.crossed)
         answers, error = teacher.predict(taught.unit), estimate.error

@@ -16,10 +16,11 @@ from skrr.data.prepared.table import Prepared
 from skrr.fit.losses import TweedieLoss
 from skrr.fit.results.intervals import Probes
 from skrr.fit.seeding import blend, neighbour_pairs, pairwise_distances, spread_out
+from skrr.fit.student.adam import BATCH_ROWS
 from skrr.fit.student.goal import Goal, Lesson
 from skrr.fit.student.model import Student
+from skrr.fit.student.path import Entry
 from skrr.fit.student.ridge import deviances
-from skrr.fit.student.search import Entry
 from skrr.fit.student.space import EDGE, Space
 from skrr.fit.student.terms import candidate_terms
 from skrr.fit.tasks import Tutor
@@ -35,6 +36,7 @@ _MADE_POINTS, _CHECKING_POINTS, _BOX_POINTS = (300, 1000), 500, 300
 _SIGNIFICANCE = 3.0  # a term's squared t-value: between Akaike's 2 and the 5% level's 4
 _MOST_HELD_OUT = 20_000  # which measure an error to within 1%
 _LUCKY_ROWS = 6  # among many fits to pure noise, luck alone wins by so many rows' worth of error
+_LAST_EPOCHS, _LAST_STEPS, _LAST_RATE = 30, (500, 4000), 0.012  # gentle, to keep what was judged
 _LEAST_SCALE = 0.4  # of the typical one: many more rows may find a use for a column
 
 
@@ -120,7 +122,13 @@ class HoldOut(Supervision):
 
     def finish(self, student: Student) -> Student:
         pairs = zip(vars(self.checked).values(), vars(self.fitted).values(), strict=True)
-        return self.train(student, 20, Lesson(*map(np.concatenate, pairs)))
+        every = Lesson(*map(np.concatenate, pairs))
+        if student.curves is None:
+            return self.train(student, 20, every)
+        steps = int(np.clip(_LAST_EPOCHS * len(every) / BATCH_ROWS, *_LAST_STEPS))
+        return self.train_by_batches(
+            student, steps, _LAST_RATE, float(self.errors(student).mean()), every
+        )
 
 
 def supervise(table: Prepared, tutor: Tutor, rng: np.random.Generator) -> Supervision | None:

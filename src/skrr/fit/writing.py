@@ -14,7 +14,7 @@ from skrr.fit.results.intervals import Geometry, with_intervals
 from skrr.fit.results.left_out import LeftOut, leave_out
 from skrr.fit.student.goal import Goal
 from skrr.fit.student.model import Student
-from skrr.fit.student.search import Entry
+from skrr.fit.student.path import Entry
 from skrr.fit.supervision import Supervision
 from skrr.fit.tasks import Task, Tutor
 from skrr.runtime.arrays import Floats, Indices

@@ -54,6 +54,14 @@ class Expansion:
         return np.array([7 if own.table is None else len(own.table) + 3 for own in self.made])
 
     @property
+    def limits(self) -> Floats:
+        """For each of the user's columns, the two ends beyond which a value is a code."""
+        first = np.unique(self.source, return_index=True)
+        limits = np.outer([-np.inf, np.inf], np.ones(self.n_columns))
+        limits[:, first[0]] = np.reshape([self.made[at].limits for at in first[1]], (-1, 2)).T
+        return limits
+
+    @property
     def is_tabled(self) -> Array:
         return np.array([own.table is not None for own in self.made], dtype=bool)
 

@@ -58,6 +58,7 @@ def prepare(given: Examples, schema: Schema, classes: bool) -> Prepared:
 def as_given(given: Examples, schema: Schema, expansion: Expansion, finite: Examples) -> Prepared:
     """Return a table in which no row is in doubt."""
     ranges = np.nan_to_num([np.fmin.reduce(given.X), np.fmax.reduce(given.X)]).astype(np.float64)
+    ranges = ranges.clip(*expansion.limits)
     ranges[0, list(schema.categories)] = 0  # -1 stands for any that is not listed
     gaps = tuple(np.flatnonzero(np.isnan(given.X.min(axis=0))).tolist())
     columns, schema = find_columns(finite.X), replace(schema, gaps=gaps)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from skrr.fit.student.model import TERM_GAIN, Student
+from skrr.fit.student.model import Student
 from skrr.fit.student.space import EDGE
 from skrr.runtime.arrays import Array, Floats
 from skrr.runtime.encoding import Encoding
@@ -37,7 +37,7 @@ def write_formula(
         1,
     )
     continued = _continued(student, unit[:_TESTED_ROWS]) & free[student.space.kept]
-    logs, factors = student.log_precisions, TERM_GAIN / np.prod(gain**student.powers, axis=1)
+    logs, factors = student.log_precisions, student.gains / np.prod(gain**student.powers, axis=1)
     formula = replace(base, encoding=encode(student, np.where(continued, REACH, EDGE)).scaled(gain))
     if continued.any():
         formula = replace(formula, edges=np.outer([-EDGE, EDGE], gain))

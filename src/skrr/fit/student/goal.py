@@ -9,7 +9,7 @@ import numpy as np
 
 from skrr.data.rows.memory import MemoryRows
 from skrr.fit.losses import Loss, SoftmaxLoss, SquaredLoss, in_units
-from skrr.fit.student import lbfgs
+from skrr.fit.student import adam, lbfgs
 from skrr.fit.student.effects import coordinate_effects
 from skrr.fit.student.model import Student
 from skrr.fit.student.ridge import RidgeSystem, deviances, newton_system, solve
@@ -95,7 +95,7 @@ class Goal(ABC):
     def system(self, student: Student, known: bool) -> tuple[RidgeSystem, float]:
         """Return the ridge problem near a student's weights, if `known`, and its rows' weight."""
         lesson = self.fitted.take(
-            slice(max(_ENOUGH_ROWS, 3 * _ROWS_PER_PARAMETER * len(student.weights)))
+            slice(max(_ENOUGH_ROWS, _ROWS_PER_PARAMETER * len(student.weights)))
         )
         system = newton_system(
             self.rows(student, lesson), self.loss, student, student if known else None
@@ -115,6 +115,34 @@ class Goal(ABC):
             if len(head) == len(lesson) and not isinstance(self.loss, SquaredLoss):
                 return student
         return solve(self.rows(student, lesson), self.loss, student)
+
+    @property
+    def suits_minibatches(self) -> bool:
+        """They fit noisy rows fast, but cannot reach the last digits of exact ones."""
+        return self.is_noisy and self.dtype == np.float32
+
+    def train_by_batches(
+        self,
+        student: Student,
+        steps: int,
+        rate: float,
+        error: float,
+        lesson: Lesson | None = None,
+        correction: adam.Parts | None = None,
+    ) -> Student:
+        """Return a student that has curves, trained. `error` is about the one that it will have."""
+        lesson, knots = (
+            self.fitted if lesson is None else lesson,
+            np.asarray(student.curves).shape[1],
+        )
+        # More rows than the steps will visit need not be prepared.
+        lesson = lesson.take(slice(steps * adam.BATCH_ROWS))
+        batches = adam.Batches.of(
+            student.space.points(lesson.unit), knots, lesson.targets, lesson.weights
+        )
+        return adam.train(
+            student, self.loss, batches, error * self.loss.unit.min(), steps, rate, correction
+        )
 
     def effects(self, student: Student, n_rows: int = _ENOUGH_ROWS) -> Floats:
         """Return the deviance that each coordinate takes part in explaining, for each output."""

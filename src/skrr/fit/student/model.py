@@ -17,8 +17,8 @@ from skrr.runtime.arrays import Array, Floats, Indices
 from skrr.runtime.formula import factors_of
 from skrr.runtime.ops import NUMPY, Centers
 
-# Terms share the centres' ridge penalty. This factor on them makes theirs far the weaker, as a
-# sharp linear boundary needs.
+# Terms share the centres' ridge penalty. A factor makes a line's far weaker, as a sharp linear
+# boundary needs, and one that falls with the degree holds high powers back.
 TERM_GAIN = 8.0
 
 
@@ -69,6 +69,11 @@ class Student:
         width = self.centers.shape[1] if self.is_rotated else np.count_nonzero(self.projection)
         own = width * (1 + (self.log_precisions is not None))
         return self.weights.shape[1] + np.repeat([own, 0.0], [self.n_centers, len(self.powers)])
+
+    @property
+    def gains(self) -> Floats:
+        """The factor on each term."""
+        return TERM_GAIN / self.powers.sum(axis=1) ** 2
 
     def without(self, deleted: Indices) -> "Student":
         """Delete some of the centres and terms, numbered as the weights are."""
@@ -134,7 +139,7 @@ class Student:
         """Return the terms, and then a row of ones for the intercept."""
         xp = namespace(u)
         table = xp.concat([xp.ones_like(u[:1, :]), u])
-        product = beside(np.append(np.full(len(self.powers), TERM_GAIN), 1)[:, None], u)
+        product = beside(np.append(self.gains, 1)[:, None], u)
         for factors in self._factors:
             product = product * xp.take(table, beside(factors, u, xp.int64), axis=0)
         return product

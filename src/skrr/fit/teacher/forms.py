@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from skrr.data.prepared.ranges import Columns
 from skrr.data.prepared.sample import Sample
 from skrr.fit.teacher.likelihood import Form, Likelihood, noise_only_value
 from skrr.fit.teacher.newton import Tuned, best_noise, best_of, descend, evaluate
@@ -45,6 +46,13 @@ def with_trend(gaussian: Tuned, warps: Floats | None, logged: bool) -> list[Tune
     if len(head) == len(sample):  # on few rows, an exact fit by a sum may be far from either's
         sums.append(_exact_sum(gaussian, trend.prior.warps, 4))
     return [trend, best_of(*sums)]
+
+
+def polynomial(columns: Columns, sample: Sample, degree: int, warps: Floats | None) -> Tuned:
+    """Tune a polynomial of one degree from a plain start."""
+    prior = Prior(columns, (degree,), warps=warps, grouped=sample.groups is not None)
+    start = prior.mean + (np.arange(len(prior.mean)) < len(columns))
+    return descend(best_noise(start, columns, sample, prior.form), prior)
 
 
 def _exact_sum(gaussian: Tuned, warps: Floats | None, degree: int) -> Tuned:

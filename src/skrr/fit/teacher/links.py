@@ -23,6 +23,7 @@ _MOST_LINKED = 8  # targets, each of which costs two rough tunings
 # Where relative errors are under this, log y is the working response to within their square.
 _SLIGHT_NOISE = 0.1
 _REWEIGHTINGS = 3
+_MANY_ZEROS = 0.1  # the share that marks counts and claims
 _PRICE = 4.0  # in log likelihood: the link is the less usual choice, and picks a power
 
 
@@ -92,7 +93,7 @@ def _choose(columns: Columns, sample: Sample, tuning: Tuning) -> tuple[bool, tup
     gain = even - _best_power(sample, means)[0]
     # Users judge by squared error, so a link must lower that, unless the noise drowns it.
     rises = weights * ((y - means[:, 0]) ** 2 - errors**2)
-    allowed = (2 if skewed or not y.min() else -0.5) * np.linalg.norm(rises)
+    allowed = (2 if skewed or np.mean(y == 0) > _MANY_ZEROS else -0.5) * np.linalg.norm(rises)
     wanted = (gain > _PRICE or skewed) and rises.sum() < allowed
     return bool(wanted), forms if wanted else plain_forms
 
