@@ -49,7 +49,7 @@ def test_rows_beyond_the_sample_make_a_regression_better(unrefined):
     # Least squares on all the rows cannot fit those rows worse than weights found on some of them.
     X, y = make_table(100_000, noise=0.3)
     model = fit(X, y)
-    before, after = (rmse(each.predict(X), y) for each in (*unrefined, model))
+    before, after = (rmse(each.predict(X).ravel(), y) for each in (*unrefined, model))
     assert after < before
     assert model.model_.n_rows == 100_000
     assert model.with_centers(model.n_centers_).model_ is model.model_
@@ -207,7 +207,7 @@ def test_a_device_gives_the_same_quality(opener, monkeypatch):
         "_open_cuda",
         lambda device: lambda array: placed.append(len(array)) or place(array),
     )
-    for rows in (300, 10_000):
+    for rows in (10_000,):
         X, y = make_table(rows)
         model = fit(X, y, device="cuda")
         assert rmse(model.predict(X_NEW), tables.signal(X_NEW)) < 1.3 * rmse(

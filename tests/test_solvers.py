@@ -343,7 +343,7 @@ def test_sums_of_kernels_with_their_gradients_and_variances(table, form):
         return np.sum(60 * np.log(squares / 60) + volume) / 2
 
     fast, new = Likelihood(at, columns, sample, form), np.random.default_rng(0).normal(size=(5, 3))
-    assert fast.value == pytest.approx(plain(at), abs=0.05)
+    assert fast.value == pytest.approx(plain(at), abs=0.3)  # in single precision
     assert_allclose(fast.slope().gradient, differences(plain, at, 1e-4), atol=0.05, rtol=0.01)
     cross = summed(form, at, new, fast.points)
     solved = np.linalg.solve(covariance(at), cross.T)

@@ -62,7 +62,8 @@ class FileTable:
 
 
 def draw_sample(reader: WithoutTotals, on_cluster: bool, seed: int) -> Drawn:
-    rng = np.random.default_rng(seed)
+    # A stream of its own, for the table itself may have been drawn from this very seed.
+    rng = np.random.default_rng(seed).spawn(1)[0].spawn(1)[0]
     drawn = _draw_on_cluster(reader.source, reader.target, rng) if on_cluster else None
     return drawn or draw_rows(reader.batches(), reader.target, rng)
 

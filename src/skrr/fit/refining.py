@@ -16,6 +16,7 @@ from skrr.fit.student.adam import mean_gradients
 from skrr.fit.student.goal import Goal
 from skrr.fit.student.model import Student
 from skrr.fit.student.ridge import penalised, solve
+from skrr.fit.student.space import EDGE
 from skrr.fit.tasks import Task
 from skrr.fit.writing import Fit
 from skrr.runtime.arrays import Floats, Indices
@@ -75,16 +76,17 @@ def survey(fit: Fit, table: Prepared, stream: Stream) -> Survey:
     """Count the rows, widen the ranges, and find errors that stand apart from the sample's."""
     model, given = fit.model, table.given
     sampled = np.sort(_error_sizes(model, given.X, given.y))[-_TAIL:]
-    # A slip in a column must not widen its range, so only so many ranges are believed.
-    span = 5 * (table.ranges[1] / 2 - table.ranges[0] / 2)
-    believed = table.ranges + np.outer([-2, 2], span)
-    # A column with a code has no ordinary value halfway to it.
-    coded = np.where(
-        np.isfinite(table.expansion.limits), table.ranges + np.outer([-0.4, 0.4], span), np.nan
-    )
-    look = partial(
-        _look, model, float(sampled[-1]), np.where(np.isnan(coded), believed, coded), coded
-    )
+    # Half a range beyond its end, a column that has a code has no ordinary value.
+    reach = np.where(np.isfinite(table.expansion.limits), 1, 10) * np.array([[-1], [1]])
+    believed = table.ranges + reach * (table.ranges[1] / 2 - table.ranges[0] / 2)
+    believed[
+        :,
+        (table.ranges[0] == table.ranges[1])
+        | np.isin(np.arange(believed.shape[1]), list(table.schema.categories)),
+    ] = [[-np.inf], [np.inf]]
+    usual = np.array([given.y.min(axis=0), given.y.max(axis=0)])
+    usual += np.outer([-0.25, 0.25], usual[1] - usual[0]).astype(usual.dtype)
+    look = partial(_look, model, float(sampled[-1]), believed, usual)
     filled = np.flatnonzero(~np.isnan(given.X).all(axis=0))
     source = np.setdiff1d(filled, table.schema.identifiers).astype(np.intp)
     rows = stream.rows(source, lambda values, *rest: (_spread(values, source, model), *rest), "cpu")
@@ -118,7 +120,10 @@ def refine(
     student = student.only(np.flatnonzero(student.used))
     encoding = table.expansion.restore_formula(Formula(np.zeros(1), encode(student))).encoding
     source = np.union1d(encoding.source, found.model.source)
-    prepare = partial(_prepare, encoding, source, task, found, float(table.given.weights.mean()))
+    edge = 0.999 * EDGE if student.curves is None else np.inf
+    prepare = partial(
+        _prepare, encoding, source, task, found, edge, float(table.given.weights.mean())
+    )
     with computing(stream.device):
         rows = stream.rows(source, prepare, stream.device)
         if student.curves is not None:
@@ -144,7 +149,7 @@ def _steered(student: Student, goal: Goal, rows: Rows) -> Student:
         )
         correction = {name: whole[name] - own[name] for name in whole}
         moved = goal.train_by_batches(student, _STEPS, rate, error, correction=correction)
-        if (found := penalised(rows, goal.loss, moved)) < least:
+        if penalised(rows, goal.loss, moved) < least:
             return moved
         rate /= 4  # the sample has misled, so stay closer
     return student
@@ -155,14 +160,18 @@ def _prepare(
     source: Indices,
     task: Task,
     found: Survey,
+    edge: float,
     mean_weight: float,
     values: Floats,
     y: Floats,
     weights: Floats,
 ) -> Block:
     u = encoding.encode(values[:, source.searchsorted(encoding.source)].astype(np.float64))
+    # Beyond its edges a model follows a tangent, which is no part of training.
+    sound = (np.abs(u) < edge).all(axis=1)
     if np.isfinite(found.fence):
-        sound = _error_sizes(found.model, _spread(values, source, found.model), y) <= found.fence
+        sound &= _error_sizes(found.model, _spread(values, source, found.model), y) <= found.fence
+    if not sound.all():
         u, y, weights = u[sound], y[sound], weights[sound]
     return u, task.coded(y), weights / mean_weight
 
@@ -180,7 +189,7 @@ def _look(
     model: Model,
     largest: float,
     believed: Floats,
-    coded: Floats,
+    usual: Floats,
     X: Floats,
     y: Floats,
     weights: Floats,
@@ -190,11 +199,9 @@ def _look(
     kept = np.argsort(np.argsort(-sizes[places])) < _MOST_KEPT
     sound = X if weights.all() else X[weights > 0]
     ends = np.array([np.fmin.reduce(sound, initial=np.inf), np.fmax.reduce(sound, initial=-np.inf)])
-    codes = (
-        places[:0]
-        if np.isnan(coded).all()
-        else np.flatnonzero(((coded[0] > X) | (coded[1] < X)).any(axis=1))
-    )
+    # As in the sample, a far value is true if its target is far out as well.
+    codes = np.flatnonzero(((believed[0] > X) | (believed[1] < X)).any(axis=1))
+    codes = codes[((y[codes] >= usual[0]) & (y[codes] <= usual[1])).all(axis=1)]
     return (
         np.array([[len(X), len(sound), len(codes), len(places)]]),
         np.where((ends >= believed[0]) & (ends <= believed[1]), ends, np.nan),

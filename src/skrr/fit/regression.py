@@ -16,6 +16,7 @@ from skrr.fit.teacher.estimate import estimate_error
 from skrr.fit.teacher.links import Link, fit_linked
 from skrr.fit.teacher.plans import make_plans
 from skrr.fit.teacher.set_points import between_set_points
+from skrr.fit.teacher.summands import GAUSSIAN
 from skrr.fit.teacher.tuning import Tuning
 from skrr.fit.teacher.typos import find_typos
 from skrr.runtime.arrays import Floats, Indices
@@ -55,7 +56,7 @@ class Regression(Task):
         task, taught = replace(self, link=link), teacher.sample
         if not plan.is_covered_by(teacher):
             error = taught.mean_square(teacher.left_out) + taught.scatter
-            if teacher.degree < 1 or len(teacher.parts[0].fit.form) > 1:
+            if GAUSSIAN in teacher.parts[0].fit.form and error.max() < 1:
                 # A student that cannot fit every row should spend itself where errors are large.
                 task = replace(task, link=replace(link, power=min(link.power, 1.0)))
             return Tutor(task, plan, teacher, teacher.predict, error, error)

@@ -13,7 +13,7 @@ import numpy as np
 
 from skrr.data.prepared.groups import assign_folds
 from skrr.data.prepared.table import Prepared
-from skrr.fit.losses import TweedieLoss
+from skrr.fit.losses import SoftmaxLoss, TweedieLoss
 from skrr.fit.results.intervals import Probes
 from skrr.fit.seeding import blend, neighbour_pairs, pairwise_distances, spread_out
 from skrr.fit.student.adam import BATCH_ROWS
@@ -90,35 +90,42 @@ class HoldOut(Supervision):
         if not self.independent:
             return errors
         lesson = self.fitted.take(slice(_MOST_HELD_OUT))
-        price = np.log(len(lesson)) * self._skewness / len(lesson)
-        scores = np.array(
-            [
-                deviances(self.rows(own, lesson), self.loss, own)[0]
-                * (1 + price * len(own.weights))
-                for own in students
-            ]
+        totals = (deviances(self.rows(own, lesson), self.loss, own) for own in students)
+        scores = np.array([total / weight for total, weight in totals])
+        prices = (
+            np.log(len(lesson)) / len(lesson) * np.array([[len(own.weights)] for own in students])
         )
+        scores += prices * self._dispersion(scores)
         best = scores.sum(axis=1).argmin()
         return errors[best] * (scores + 1e-300) / (scores[best] + 1e-300)
 
     def limit(self, best: float, worst: float, size: float) -> float:
         # Where noise is most of the error, a share of that would be much of what there is to learn.
         matters = min(best + 1e-8 / self.loss.unit.mean(), max(worst - best, 0))
-        luck = _LUCKY_ROWS * best * self._skewness / len(self.checked)
+        luck = _LUCKY_ROWS * float(self._dispersion(np.array(best))) / len(self.checked)
         return best + luck + self.share(size) * _HELD_OUT_TOLERANCE * matters
+
+    def errors(self, student: Student) -> Floats:
+        # One large value among the checked rows can make a narrow centre look good.
+        doubt = (self._skewness - 1) * student.prices[: student.n_centers].sum() / len(self.checked)
+        return super().errors(student) * (1 + doubt)
+
+    def _dispersion(self, errors: Floats) -> Floats:
+        """Return about how much a row's deviance can be lowered by luck."""
+        if isinstance(self.loss, SoftmaxLoss):
+            return np.full_like(errors, 1 / self.loss.unit[0])
+        return errors * self._skewness
 
     @cached_property
     def _skewness(self) -> float:
         """Luck goes by the squared residuals, which a skewed noise makes larger than the deviance."""
         if not isinstance(self.loss, TweedieLoss):
             return 1.0
-        y = self.checked.targets.T
-        return max(
-            1.0,
-            float(
-                np.mean(self.loss.residuals(0 * y, y) ** 2) / np.mean(self.loss.deviance(0 * y, y))
-            ),
-        )
+        y = self.fitted.targets[:_MOST_HELD_OUT].T
+        squares, deviance = self.loss.residuals(0 * y, y) ** 2, self.loss.deviance(0 * y, y)
+        # Only where noise is most of the spread does the targets' skewness tell of the noise's.
+        noisy = self.loss.unit.min() > deviance.mean() / 2
+        return max(1.0, float(squares.mean() / deviance.mean())) if noisy else 1.0
 
     def finish(self, student: Student) -> Student:
         pairs = zip(vars(self.checked).values(), vars(self.fitted).values(), strict=True)

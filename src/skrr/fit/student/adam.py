@@ -4,7 +4,7 @@ The loss is a negative log posterior. Its priors hold each centre's widths near 
 each curve near a line, and so matter on a few thousand rows and fade on many.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -152,7 +152,7 @@ def train(
         share = min(step / (_WARM_SHARE * steps + 20), (1 + np.cos(np.pi * step / steps)) / 2)
         pace = float(rate * share * np.sqrt(1 - _DECAYS[1] ** step))
         values -= pace * rates * mean / (np.sqrt(square) + 1e-10)
-    return replace(student, **{name: own.astype(np.float64) for name, own in parts.items()})
+    return Student(student.space, powers=student.powers, **parts_of(values.astype(np.float64)))
 
 
 def mean_gradients(rows: Rows, loss: Loss, student: Student) -> Parts:

@@ -19,7 +19,7 @@ from skrr.runtime.ops import NUMPY, Centers
 
 # Terms share the centres' ridge penalty. A factor makes a line's far weaker, as a sharp linear
 # boundary needs, and one that falls with the degree holds high powers back.
-TERM_GAIN = 8.0
+TERM_GAIN, _HIGHER_GAIN = 64.0, 8.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,8 @@ class Student:
     @property
     def gains(self) -> Floats:
         """The factor on each term."""
-        return TERM_GAIN / self.powers.sum(axis=1) ** 2
+        degrees = self.powers.sum(axis=1)
+        return np.where(degrees == 1, TERM_GAIN, _HIGHER_GAIN / degrees**2)
 
     def without(self, deleted: Indices) -> "Student":
         """Delete some of the centres and terms, numbered as the weights are."""

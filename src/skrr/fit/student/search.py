@@ -41,7 +41,8 @@ def search(
     if reached := not goal.is_noisy and path.best == 0:
         _keep_significant(path, _trimmed(path, path.chosen()))
         path.budget = replace(budget, numbers=path.chosen().size)
-    if budget.centers and not (reached and path.chosen().worth < _FIRST_SIZES[0]):
+    flawless = goal.is_noisy and path.least_error <= path.limit(path.chosen(), 0)
+    if budget.centers and not flawless and not (reached and path.chosen().worth < _FIRST_SIZES[0]):
         _add_centers(path, budget.numbers)
     final = path.chosen()
     if final.student.curves is None:

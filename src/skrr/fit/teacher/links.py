@@ -22,7 +22,7 @@ _POWERS = (0.0, 1.0, 1.5, 2.0)  # constant noise, counts, claims, costs
 _MOST_LINKED = 8  # targets, each of which costs two rough tunings
 # Where relative errors are under this, log y is the working response to within their square.
 _SLIGHT_NOISE = 0.1
-_REWEIGHTINGS = 3
+_REWEIGHTINGS = 4
 _MANY_ZEROS = 0.1  # the share that marks counts and claims
 _PRICE = 4.0  # in log likelihood: the link is the less usual choice, and picks a power
 
@@ -47,10 +47,15 @@ class Link:
             sample.targets.copy(),
             sample.squares.copy(),
         )
-        mean = np.where((y > 0).all(axis=0), y, (y + 1) / 2)
-        if eta is not None:
-            mean = np.exp(np.clip(eta[:, logged], np.log(mean.min(axis=0)) - 3, np.log(y.max(0))))
-        targets[:, logged] = np.log(mean) + y / mean - 1
+        if eta is None:
+            # The more zeros there are, the more must be added for the other values to show.
+            added = 1 / np.maximum((y > 0).mean(axis=0), 1e-9) - 1
+            mean, logs = y + added, (1 + added) * np.log(y + added)
+            targets[:, logged] = logs - np.where(added > 0, logs.mean(axis=0), 0)
+        else:
+            least = np.log(np.where((y > 0).all(axis=0), y.min(axis=0), 0.1)) - 3
+            mean = np.exp(np.clip(eta[:, logged], least, np.log(y.max(axis=0) + 1e-300)))
+            targets[:, logged] = np.log(mean) + y / mean - 1
         factors = np.ones(len(y)) if eta is None else self.weights(eta)
         factors = factors / np.average(factors, weights=sample.weights)
         in_amounts = y.var(axis=0) / (sample.targets[:, logged].var(axis=0) + 1e-30)
