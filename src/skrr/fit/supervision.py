@@ -25,6 +25,7 @@ from skrr.fit.student.space import EDGE, Space
 from skrr.fit.student.terms import candidate_terms
 from skrr.fit.tasks import Tutor
 from skrr.fit.teacher.model import Teacher
+from skrr.fit.teacher.set_points import error_between_levels
 from skrr.runtime.arrays import Floats
 
 # The share of its error that a large student gives up for its size.
@@ -34,6 +35,7 @@ DISTILLED_TOLERANCE, _HELD_OUT_TOLERANCE = 0.06, 0.025
 _UNCERTAINTIES, _JITTERS = 8.0, 3.0
 _MADE_POINTS, _CHECKING_POINTS, _BOX_POINTS = (300, 1000), 500, 300
 _SIGNIFICANCE = 3.0  # a term's squared t-value: between Akaike's 2 and the 5% level's 4
+_PRECISE = 0.02  # noise, as a share of the variance
 _MOST_HELD_OUT = 20_000  # which measure an error to within 1%
 _LUCKY_ROWS = 6  # among many fits to pure noise, luck alone wins by so many rows' worth of error
 _LAST_EPOCHS, _LAST_STEPS, _LAST_RATE = 30, (500, 4000), 0.012  # gentle, to keep what was judged
@@ -92,9 +94,7 @@ class HoldOut(Supervision):
         lesson = self.fitted.take(slice(_MOST_HELD_OUT))
         totals = (deviances(self.rows(own, lesson), self.loss, own) for own in students)
         scores = np.array([total / weight for total, weight in totals])
-        prices = (
-            np.log(len(lesson)) / len(lesson) * np.array([[len(own.weights)] for own in students])
-        )
+        prices = np.log(len(lesson)) / len(lesson) * np.array([[_choices(own)] for own in students])
         scores += prices * self._dispersion(scores)
         best = scores.sum(axis=1).argmin()
         return errors[best] * (scores + 1e-300) / (scores[best] + 1e-300)
@@ -136,6 +136,11 @@ class HoldOut(Supervision):
         return self.train_by_batches(
             student, steps, _LAST_RATE, float(self.errors(student).mean()), every
         )
+
+
+def _choices(student: Student) -> int:
+    """A term of a higher degree is the luckiest of more rivals, and a warp is a parameter too."""
+    return int(student.powers.sum() + np.count_nonzero(student.space.warps[student.used]))
 
 
 def supervise(table: Prepared, tutor: Tutor, rng: np.random.Generator) -> Supervision | None:
@@ -200,9 +205,11 @@ def _distil(table: Prepared, tutor: Tutor, shift: Floats, rng: np.random.Generat
         own = tutor.answer(teacher.columns.to_unit(table.examples.X[given]))
         jitter = np.mean((own - tutor.answer(sample.unit[sample.members[given]])) ** 2, axis=0)
         error = np.minimum(error, _UNCERTAINTIES * usual) + _JITTERS * jitter
-        noise = teacher.noise / known
+        # A noisy table's terms are mostly real, if small; a precise one's are few or nil.
+        noise = teacher.noise / known * np.where(teacher.noise < _PRECISE, 1, 1 / _SIGNIFICANCE)
         # Readings at set points are continuous, so new rows will fall between them too.
-        unseen = np.where(jitter > unseen / 100, np.maximum(unseen, usual), unseen)
+        if (jitter > unseen / 100).any():
+            unseen = np.maximum(unseen, np.maximum(usual, error_between_levels(teacher)))
     loss = task.loss(error, distilled=True)
     left_out = teacher.sample.mean_square(teacher.left_out) + teacher.sample.scatter
     return Distillation(

@@ -21,7 +21,7 @@ from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.model import Model
 
 # For importances. The sizes that were not chosen are worth less time.
-_CHOSEN_ROWS, _PATH_ROWS = 8192, 256
+_CHOSEN_ROWS, _PATH_ROWS = 8192, 128
 
 
 @dataclass(frozen=True)

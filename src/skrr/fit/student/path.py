@@ -9,6 +9,8 @@ from skrr.fit.student.goal import Goal
 from skrr.fit.student.model import Student
 from skrr.runtime.arrays import Floats
 
+_LEAST_GAIN = 0.003  # of the error: a larger student that gains less is no other choice
+
 
 @dataclass(frozen=True)
 class Budget:
@@ -109,6 +111,10 @@ class Path:
         path: list[Entry] = []
         others = [own for own in self.entries if own.size < final.size or own.error < final.error]
         for entry in sorted(dict.fromkeys([final, *others]), key=lambda own: (own.size, own.error)):
-            if not path or entry is final or entry.error < path[-1].error:
+            if (
+                not path
+                or entry is final
+                or entry.error < path[-1].error - _LEAST_GAIN * abs(entry.error)
+            ):
                 path.append(entry)
         return path

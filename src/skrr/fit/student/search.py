@@ -179,13 +179,10 @@ def _keep_significant(path: Path, entry: Entry) -> None:
     student, goal = entry.student, path.goal
     while len(student.powers) > 1 and goal.insignificance:
         system, weight = goal.system(student, known=True)
-        keep = student.prices.sum() - 1
-        if (
-            system.deletions(goal.loss, student.prices, keep=keep)[1][0]
-            > goal.insignificance * weight
-        ):
+        order, rises = system.deletions(goal.loss, student.prices, keep=student.prices[0])
+        if not len(idle := order[np.cumprod(rises <= goal.insignificance * weight) > 0]):
             break
-        student = _exchanged(goal, path.cut(student, keep))
+        student = _exchanged(goal, student.without(idle))
     if student is not entry.student:
         path.significant = _add(path, student, _QUICK_STEPS)
 

@@ -23,6 +23,9 @@ _MOST_LINKED = 8  # targets, each of which costs two rough tunings
 # Where relative errors are under this, log y is the working response to within their square.
 _SLIGHT_NOISE = 0.1
 _REWEIGHTINGS = 4
+_HOPELESS = (
+    4.0  # noise of twice the mean: a few rows show nothing then, and a line would go negative
+)
 _MANY_ZEROS = 0.1  # the share that marks counts and claims
 _PRICE = 4.0  # in log likelihood: the link is the less usual choice, and picks a power
 
@@ -80,14 +83,18 @@ def fit_linked(columns: Columns, sample: Sample, tuning: Tuning) -> tuple[Link, 
 def _choose(columns: Columns, sample: Sample, tuning: Tuning) -> tuple[bool, tuple[Tuned, ...]]:
     """Tell from a few rows of one target whether it is to have the link."""
     (plain, plain_forms), y = _rough(columns, sample, tuning), sample.amounts[:, 0]
+    if not np.ptp(y):
+        return False, plain_forms
     errors, weights = plain.left_out[:, 0] * y.std() / (sample.targets.std() or 1), sample.weights
     error, even = np.average(errors**2, weights=weights), _misfit(sample, errors, np.ones(len(y)))
     # Noise as large as the mean cannot be the same everywhere, if no target is below zero.
     skewed = error > np.average(y, weights=weights) ** 2
     # A link is worth a try if errors grow with the mean, or are so small that the form matters.
     growing = even - _best_power(sample, np.maximum(y - errors, y.mean() / 20)[:, None])[0] > _PRICE
-    precise = plain.noise[0] < _SLIGHT_NOISE**2 * sample.targets.var()
-    if not np.ptp(y) or not (y.min() > 0 if precise else skewed or growing):
+    precise = (
+        plain.noise[0] / sample.targets.var() if sample.inputs_recur else error / y.var()
+    ) < _SLIGHT_NOISE**2
+    if not (y.min() > 0 if precise else skewed or growing):
         return False, plain_forms
     fit = plain.parts[0].fit
     near = fit.parameters if fit.form == PLAIN and plain.evidence > 0 else tuning.start
@@ -100,6 +107,7 @@ def _choose(columns: Columns, sample: Sample, tuning: Tuning) -> tuple[bool, tup
     rises = weights * ((y - means[:, 0]) ** 2 - errors**2)
     allowed = (2 if skewed or np.mean(y == 0) > _MANY_ZEROS else -0.5) * np.linalg.norm(rises)
     wanted = (gain > _PRICE or skewed) and rises.sum() < allowed
+    wanted = wanted or error > _HOPELESS * np.average(y, weights=weights) ** 2
     return bool(wanted), forms if wanted else plain_forms
 
 
@@ -146,7 +154,10 @@ def _left_out_means(teacher: Teacher, sample: Sample) -> Floats:
 def _best_power(sample: Sample, means: Floats) -> tuple[float, float]:
     """Return the least misfit, and its power. With zeros, a power of 2 has no minimum."""
     y, means = sample.amounts[:, 0], means[:, 0]
-    powers = _POWERS if y.min() > 0 else _POWERS[1:-1]
+    whole = np.unique(y)[:3] / np.unique(y)[:2].max()
+    # A few rows leave the power in doubt. Amounts with zeros that are not counts are like claims.
+    counted = np.allclose(whole, whole.round(), atol=1e-4)
+    powers = _POWERS if y.min() > 0 else _POWERS[1:3] if counted else _POWERS[2:3]
     return min((_misfit(sample, y - means, means ** (power / 2)), power) for power in powers)
 
 

@@ -12,11 +12,12 @@ from skrr.data.prepared.groups import solve_within_groups
 from skrr.fit.teacher.forms import polynomial
 from skrr.fit.teacher.model import Part, Teacher
 from skrr.fit.teacher.newton import ROUGH_ROWS
-from skrr.runtime.arrays import Indices
+from skrr.runtime.arrays import Floats, Indices
 
 _LEVELS, _LEAST_REPEATS = range(4, 31), 3
 # A true step function has rows on both sides of each step, and errs by more than this share of one.
 _CLEAR_SHARE = 0.03
+_LEAST_GAP = 0.02  # between levels, in ranges of the column; all the scatter within them is less
 _SUSPECT_RATIO = 100.0  # of the squared errors with a set point left out, and with a row
 
 
@@ -37,6 +38,27 @@ def between_set_points(teacher: Teacher) -> Teacher:
             if (found := _error_between(rival, levels)) < least:
                 part, least = rival, 0.8 * found
     return replace(teacher, parts=[part])
+
+
+def error_between_levels(teacher: Teacher) -> Floats:
+    """Return the squared error to expect between the levels of columns that have only a few.
+
+    Leaving a level out doubles the gap. That raises a cubic spline's error sixteenfold, but the
+    error of a fit that hardly has levels enough by less, so a quarter of it is taken.
+    """
+    errors = np.zeros(len(teacher.offset))
+    for column in teacher.sample.unit.T:
+        ordered = np.sort(column)
+        steps = np.diff(ordered)
+        wide = steps > _LEAST_GAP
+        if not 2 <= wide.sum() < len(column) / _LEAST_REPEATS or steps[~wide].sum() > _LEAST_GAP:
+            continue
+        levels = ordered[:-1][wide].searchsorted(column)
+        for part in teacher.parts:
+            errors[part.targets] = np.maximum(
+                errors[part.targets], _error_between(part, levels) / 4**2
+            )
+    return errors
 
 
 def _error_between(part: Part, levels: Indices) -> float:

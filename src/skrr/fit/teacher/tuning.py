@@ -24,6 +24,7 @@ from skrr.fit.teacher.newton import (
     evaluate,
 )
 from skrr.fit.teacher.prior import Prior
+from skrr.fit.teacher.summands import GAUSSIAN
 from skrr.runtime.arrays import Floats
 
 # With fewer rows than this for each parameter, the parameters themselves can overfit.
@@ -69,8 +70,16 @@ def tune(columns: Columns, sample: Sample, tuning: Tuning, warps: Floats | None 
         rough = best_of(rough, *found)
     if rough.evidence >= 0 and not (found and rough.prior.form == PLAIN and rough not in found):
         found.append(rough.on(fine, _revived(rough)))
+    # More rows favour the Gaussian over any polynomial but a plain one that is far ahead.
+    bent = rough.prior.form != (1,) or rough.prior.warps is None
+    if (
+        GAUSSIAN not in rough.prior.form
+        and bent
+        and rough.evidence < rivals[0].evidence + _DECISIVE_EVIDENCE
+    ):
+        found.append(rivals[0].on(fine, _revived(rivals[0])))
     tuned = best_of(*found)
-    return best_of(tuned, _sharper(tuned, prior) or tuned) if tuning.trend else tuned
+    return _sharper(tuned, prior) if tuning.trend else tuned
 
 
 def _best_on(sample: Sample, rivals: tuple[Tuned, ...]) -> Tuned:
@@ -107,7 +116,7 @@ def tune_roughly(
         tuned = best_of(tuned, descend(_best_start(columns, head, tight), tight))
     if not tuning.trend:
         return (tuned,)
-    tuned = best_of(tuned, _sharper(tuned, prior) or tuned)
+    tuned = _sharper(tuned, prior)
     if len(head) <= _FEW_ROWS:
         # A simulation has no noise, and a descent from a noisy start may never find that out.
         straight = Prior(
@@ -115,7 +124,8 @@ def tune_roughly(
         )
         exact = evaluate(np.append(straight.mean[:-1], _EXACT_LOG_NOISE), columns, head)
         tuned = best_of(tuned, descend(exact, straight))
-    return tuned, *with_trend(tuned, warps, tuning.logged)
+    rivals = with_trend(tuned, warps, tuning.logged)
+    return tuned, *(own for own in rivals if len(own.prior.form) == 1 or own.outdoes(tuned))
 
 
 def is_wide(columns: Columns, sample: Sample, tuning: Tuning) -> bool:
@@ -146,19 +156,20 @@ def _best_start(columns: Columns, sample: Sample, prior: Prior) -> Likelihood:
     return best
 
 
-def _sharper(tuned: Tuned, prior: Prior) -> Tuned | None:
+def _sharper(tuned: Tuned, prior: Prior) -> Tuned:
     """Start again with a narrow kernel in any one column along which the residuals hang together."""
     fit, count = tuned.likelihood, len(tuned.likelihood.columns)
     residuals = fit.dual[np.argsort(fit.sample.unit, axis=0, kind="stable")]
     together = (residuals[1:] * residuals[:-1]).sum(axis=(0, 2)) / (np.sum(fit.dual**2) + 1e-30)
     if together.max() * np.sqrt(fit.dual.size) < _MISSED_SIGMAS:
-        return None
+        return tuned
     starts = np.tile(prior.mean, (4, 1))
     starts[:, :count] -= 0.5
     starts[:, together.argmax()] = [0.5, 1.5, 2.5, 3.5]
     starts[:, -1] = -1.5
     trials = (evaluate(start, fit.columns, fit.sample) for start in starts)
-    return descend(min(trials, key=lambda trial: trial.value), prior)
+    sharper = descend(min(trials, key=lambda trial: trial.value), prior)
+    return best_of(tuned, sharper) if sharper.outdoes(tuned) else tuned
 
 
 def _tune_alike(columns: Columns, sample: Sample, prior: Prior) -> Tuned:
