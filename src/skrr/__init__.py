@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from skrr.reports.accuracy import IntervalDisplay, LeftOutDisplay, PathDisplay
     from skrr.reports.drivers import EffectDisplay, ImportanceDisplay
     from skrr.reports.page import report
+    from skrr.reports.sensitivity import SobolIndices, sobol_indices
     from skrr.runtime.model import Model
     from skrr.runtime.model_file import ModelFileError, load, save
 
@@ -36,6 +37,7 @@ __all__ = [
     "PathDisplay",
     "Separability",
     "SeparabilitySelector",
+    "SobolIndices",
     "SparseKernelClassifier",
     "SparseKernelRidge",
     "backward_deletion",
@@ -45,6 +47,7 @@ __all__ = [
     "report",
     "save",
     "separability",
+    "sobol_indices",
     "to_c",
     "to_c_header",
     "to_onnx",
@@ -64,6 +67,7 @@ _HOMES = {
     "PathDisplay": "skrr.reports.accuracy",
     "Separability": "skrr.papers.separability.scatter",
     "SeparabilitySelector": "skrr.estimators.selector",
+    "SobolIndices": "skrr.reports.sensitivity",
     "SparseKernelClassifier": "skrr.estimators.classifier",
     "SparseKernelRidge": "skrr.estimators.sparse_ridge",
     "backward_deletion": "skrr.estimators.deletion",
@@ -73,6 +77,7 @@ _HOMES = {
     "report": "skrr.reports.page",
     "save": "skrr.runtime.model_file",
     "separability": "skrr.estimators.separability",
+    "sobol_indices": "skrr.reports.sensitivity",
     "to_c": "skrr.export.c",
     "to_c_header": "skrr.export.c",
     "to_onnx": "skrr.estimators.exporting",

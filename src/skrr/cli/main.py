@@ -41,21 +41,23 @@ cli.add_command(exporting.export)
     "-o", "--output", type=options.NEW_FILE, help="Write to this file, not standard output."
 )
 @options.interval
+@click.option("--std", is_flag=True, help="Add each prediction's standard deviation.")
+@click.option("--gradient", is_flag=True, help="Add its derivative by each column.")
+@click.option("--explain", is_flag=True, help="Add each column's contribution to it.")
+@click.option(
+    "--background",
+    type=click.Path(exists=True, path_type=Path),
+    help="Explain by comparison with this table's rows.",
+)
 @options.columns("--id", "carried", "A column to copy to the output. Repeat it for several.")
-def predict(
-    model: Path,
-    source: "Source",
-    output: Path | None,
-    interval: float | None,
-    carried: tuple[str, ...],
-) -> None:
+def predict(model: Path, source: "Source", output: Path | None, **extras: Any) -> None:
     """Write a MODEL's predictions for the rows of a TABLE as CSV."""
-    options.check_outputs([output], model, source.path)
-    from skrr.cli.predict import predict_source
+    options.check_outputs([output], model, source.path, extras["background"] or model)
+    from skrr.cli.predict import Extras, predict_source
     from skrr.data.files.writing import write_csv
     from skrr.runtime.model_file import load
 
-    batches = predict_source(load(model), source, interval, carried)
+    batches = predict_source(load(model), source, Extras(**extras))
     if output:
         with replacing(output) as stream:
             write_csv(batches, stream)
@@ -89,6 +91,17 @@ def show(model: Path) -> None:
     say(summary(loaded))
     if loaded.used_columns and loaded.importances is not None:
         say("\n" + importance_table(loaded))
+
+
+@cli.command()
+@options.model
+@options.bounds
+def sobol(model: Path, bounds: dict[str, tuple[str, str]]) -> None:
+    """Share the variance of a MODEL's predictions among its columns."""
+    from skrr.cli.sobol import sobol_table
+    from skrr.runtime.model_file import load
+
+    say(sobol_table(load(model), bounds))
 
 
 @cli.command()

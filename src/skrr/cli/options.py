@@ -25,6 +25,14 @@ interval = click.option(
     metavar="COVERAGE",
     help="Add bounds that hold this share of the targets, such as 0.9.",
 )
+bounds = click.option(
+    "--bounds",
+    nargs=3,
+    multiple=True,
+    metavar="COLUMN LOW HIGH",
+    callback=lambda context, option, given: {column: (low, high) for column, low, high in given},
+    help="A column's range, if not that of the training table. Repeat it for several.",
+)
 
 
 def columns(

@@ -105,9 +105,22 @@ def _classification(lines: list[tuple[str, str]], classes: Any, y: Any, found: F
             f"{np.sum(~known):,} rows, such as {first!r}, count as errors but not in the log loss"
         )
         lines.append(("Unknown classes", note))
-    if len(labels) > _MOST_CONFUSED:
-        return aligned(lines)
-    return aligned(lines) + "\n\n" + _confusions(labels, codes[known], found[known].argmax(axis=1))
+    blocks = [aligned(lines), _by_class(labels, codes, found.argmax(axis=1))]
+    if len(labels) <= _MOST_CONFUSED:
+        blocks.append(_confusions(labels, codes[known], found[known].argmax(axis=1)))
+    return "\n\n".join(blocks)
+
+
+def _by_class(labels: Sequence[str], actual: Indices, predicted: Indices) -> str:
+    lines = ["Precision   Recall     Rows  Class"]
+    for code, label in enumerate(labels):
+        said, true = predicted == code, actual == code
+        precision, recall = (
+            f"{np.sum(said & true) / rows.sum():.2%}" if rows.any() else "-"
+            for rows in (said, true)
+        )
+        lines.append(f"{precision:>9}  {recall:>7}  {true.sum():>7,}  {printable(label)}")
+    return "\n".join(lines)
 
 
 def _confusions(labels: Sequence[str], actual: Indices, predicted: Indices) -> str:

@@ -25,6 +25,24 @@ class KernelEstimator(CallbackSupportMixin, BaseEstimator):
         """Tell for each row whether training has covered its values, categories and gaps."""
         return self._apply("in_range", X)
 
+    def gradient(self, X: Any) -> Floats:
+        """Return the exact derivative of each prediction, or logit, by each column.
+
+        The shape is (n_rows, n_columns), with a last axis for several targets or logits. See
+        `Model.gradient`.
+        """
+        return self._apply("gradient", X)
+
+    def contributions(self, X: Any, background: Any = None) -> Floats:
+        """Return each column's share of each prediction, or logit, and last the baseline.
+
+        They are Shapley values against the `background` rows, and a row of them sums to its
+        prediction. See `Model.contributions`.
+        """
+        if background is not None:
+            background = validation.check_rows(self, background)
+        return self._apply("contributions", X, background=background)
+
     def _keep_model(self, model: Model) -> None:
         self.model_, self.n_centers_ = model, model.n_centers
         self.n_terms_, self.n_bytes_ = model.n_terms, model.n_bytes
@@ -66,9 +84,14 @@ class KernelEstimator(CallbackSupportMixin, BaseEstimator):
 
 
 class KernelRegressor(MultiOutputMixin, RegressorMixin, KernelEstimator):
-    def predict(self, X: Any) -> Floats:
-        """Predict the targets, in the shape that `fit` was given them."""
-        return self._apply("predict", X)
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Predict the targets, in the shape that `fit` was given them.
+
+        With `return_std`, also return the standard deviation of a new target about each, noise
+        included. It is in step with the 90% interval.
+        """
+        predictions = self._apply("predict", X)
+        return (predictions, self._apply("predict_std", X)) if return_std else predictions
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the R² of the predictions, averaged over the targets."""

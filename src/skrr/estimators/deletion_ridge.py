@@ -130,11 +130,11 @@ class BackwardDeletionRidge(KernelRegressor):
         progress.finish()
         return self
 
-    def predict(self, X: Any) -> Floats:
-        """Predict the targets, in the shape that `fit` was given them."""
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Predict the targets, in the shape that `fit` was given them. There are no deviations."""
         if self._precomputed:  # no value can stand in for a missing similarity
             check_array(validation.check_rows(self, X), input_name="X")
-        return super().predict(X)
+        return super().predict(X, return_std)
 
     @property
     def _precomputed(self) -> bool:

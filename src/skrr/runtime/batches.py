@@ -40,6 +40,15 @@ def map_blocks(
         return _joined(threads.streaming(lambda block: function(*block), blocks), count)
 
 
+def map_rows(function: Callable[[Floats], Any], values: Floats, width: int) -> Any:
+    """The same for rows that are at hand, on this thread."""
+
+    def reader(step: int) -> Callable[[int], Floats]:
+        return lambda start: values[start : start + step]
+
+    return map_blocks(lambda block, _: function(block), reader, len(values), width, False)
+
+
 def _joined(parts: Iterable[Any], count: int) -> Any:
     """Concatenate without holding all the parts beside the result."""
     parts, start = iter(parts), 0

@@ -22,6 +22,8 @@ from skrr.runtime.ops import NUMPY, NUMPY_COMPLETE, Ops, Value
 from skrr.runtime.schema import Schema
 
 BYTES_PER_NUMBER = 4
+# Errors need not be normal, so a deviation can match the intervals at one coverage only.
+_STD_COVERAGE, _STD_QUANTILE = 0.9, 1.6448536269514722
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -102,16 +104,26 @@ class Model:
         """The columns that intervals depend on: those used, and any that tell the noise level."""
         return self.labels(self.needed(intervals=True))
 
-    def predict(self, X: Any) -> Any:
-        """Predict the targets or the class of each row of an array or a data frame.
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Predict the targets or the class of each row.
 
-        An array has the training table's columns, in its order. A frame is matched by name, if
-        the model was fitted on one, and needs only the columns in `used_columns`.
+        Parameters
+        ----------
+        X : array or data frame
+            An array has the training table's columns, in its order. A frame is matched by name, if
+            the model was fitted on one, and needs only the columns in `used_columns`.
+        return_std : bool, default=False
+            Also return `predict_std(X)`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_targets), or a pair of them
         """
+        if return_std:
+            return self.predict(X), self.predict_std(X)
         if self.classes is not None:
             return self._by_blocks(self._classify, X, self.source)
-        predictions = self._by_blocks(self.formula.outputs, X, self.source)
-        return predictions[:, 0] if self.flat_output else predictions
+        return self.shaped(self._by_blocks(self.formula.outputs, X, self.source))
 
     def predict_proba(self, X: Any) -> Floats:
         """Return each row's probability of each of `classes`."""
@@ -121,11 +133,10 @@ class Model:
     def decision_function(self, X: Any) -> Floats:
         """Return each class's logit; for two classes, the log odds of the second."""
         self._require_classes()
-        logits = self._by_blocks(self.formula.predictor, X, self.source)
-        return logits[:, 0] if len(self.classes) == 2 else logits
+        return self.shaped(self._by_blocks(self.formula.predictor, X, self.source))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
-        """Return the lower and upper bound of each prediction, on a last axis of length 2."""
+        """Return bounds that hold this share of new targets, on a last axis of length 2."""
         multipliers = self.require_intervals().multipliers(coverage)
 
         def of_block(values: Floats, ops: Ops) -> Floats:
@@ -133,6 +144,19 @@ class Model:
 
         bounds = self._by_blocks(of_block, X, self.interval_source)
         return bounds[:, 0] if self.flat_output else bounds
+
+    def predict_std(self, X: Any) -> Floats:
+        """Return the standard deviation of a new target about each prediction, noise included.
+
+        It is that of the normal distribution whose 90% interval is as wide as the model's.
+        """
+        multipliers = self.require_intervals().multipliers(_STD_COVERAGE)
+
+        def of_block(values: Floats, ops: Ops) -> Floats:
+            _, below, above = self._reaches(values, *multipliers, ops)
+            return (below + above) / (2 * _STD_QUANTILE)
+
+        return self.shaped(self._by_blocks(of_block, X, self.interval_source))
 
     def in_range(self, X: Any) -> Any:
         """Tell for each row whether training has covered it.
@@ -142,6 +166,72 @@ class Model:
         """
         self.require_ranges()
         return self._by_blocks(self.strangeness, X, self.needed())[:, 0] == 0
+
+    def gradient(self, X: Any) -> Floats:
+        """Return the exact derivative of each prediction, or logit, by each column.
+
+        Parameters
+        ----------
+        X : array or data frame, as for `predict`
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_columns), or with a last axis for several targets or logits
+            In the table's units, and per second for dates. A category or a gap has 0.
+
+        Examples
+        --------
+        >>> import numpy as np, skrr
+        >>> X = np.random.default_rng(0).uniform(-2, 2, (100, 2))
+        >>> model = skrr.SparseKernelRidge().fit(X, X[:, 0] ** 2 - X[:, 1]).model_
+        >>> model.gradient([[1.5, 0]]).round()
+        array([[ 3., -1.]])
+        """
+        from skrr.runtime.duals import jacobian
+
+        if callable(self.formula.kernel.form):
+            raise ValueError("a kernel that is a function has no exact gradient; use a named one")
+
+        def of_block(values: Floats, ops: Ops) -> Floats:
+            return self._in_all_columns(jacobian(self.formula.outputs, values, self.source))
+
+        return self.shaped(self._by_blocks(of_block, X, self.source, 1 + len(self.needed())))
+
+    def contributions(self, X: Any, background: Any = None) -> Floats:
+        """Return each column's share of each prediction, or logit, as Shapley values.
+
+        They are exact if the model uses at most 8 columns. Otherwise they are sampled until each
+        standard error is under 2% of the row's largest value, or else a warning gives the error.
+
+        Parameters
+        ----------
+        X : array or data frame, as for `predict`
+        background : array or data frame, default=None
+            The rows to compare with. Time grows with their number, and 100 are plenty. None takes
+            the middles of the training rows' clusters, or for a classifier one row of medians.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_columns + 1), or with a last axis for several targets or logits
+            The last column is the background's mean prediction. A row sums to its own.
+
+        Examples
+        --------
+        >>> import numpy as np, skrr
+        >>> X = np.random.default_rng(0).uniform(-2, 2, (100, 2))
+        >>> model = skrr.SparseKernelRidge().fit(X, 5 + X[:, 0] ** 2 - 2 * X[:, 1]).model_
+        >>> model.contributions([[1, 1]], background=[[0, 0]]).round()
+        array([[ 1., -2.,  5.]])
+        """
+        from skrr.runtime.background import typical_rows
+        from skrr.runtime.shapley import explain
+
+        rows = typical_rows(self) if background is None else self.source_values(background)
+        if not len(rows):
+            raise ValueError("the background has no rows")
+        shares, baseline = explain(self.formula, self.source_values(X), rows, self.row_cost)
+        baselines = np.tile(baseline, (len(shares), 1, 1))
+        return self.shaped(np.hstack([self._in_all_columns(shares), baselines]))
 
     def as_numbers(self, X: Any) -> Floats:
         """Return all the training table's columns as the exported models take them.
@@ -184,14 +274,18 @@ class Model:
         self, values: Value, ends: Floats, far: Floats, ops: Ops = NUMPY
     ) -> tuple[Value, Value, Value]:
         """Return predictions, lower and upper bounds, given the interval model's multipliers."""
+        predictions, below, above = self._reaches(values, ends, far, ops)
+        lower, floor = predictions - below, self.require_intervals().floor
+        lower = lower if floor is None else ops.clip(lower, floor, np.inf)
+        return predictions, lower, predictions + above
+
+    def _reaches(self, values: Value, ends: Floats, far: Floats, ops: Ops) -> list[Value]:
+        """Return predictions, and how far errors reach below and above them."""
         intervals, width = self.require_intervals(), len(self.source)
         own, others = np.split(np.arange(width + len(intervals.source)), [width])
         eta = self.formula.predictor(ops.take(values, own), ops)
-        below, above = intervals.reaches(ops.take(values, others), eta, ends, far, ops)
-        predictions = self.formula.link(eta, ops)
-        lower = predictions - below
-        lower = lower if intervals.floor is None else ops.clip(lower, intervals.floor, np.inf)
-        return predictions, lower, predictions + above
+        reaches = intervals.reaches(ops.take(values, others), eta, ends, far, ops)
+        return [self.formula.link(eta, ops), *reaches]
 
     def strangeness(self, values: Value, ops: Ops = NUMPY) -> Value:
         """Return one column that is 0 for rows in range. They hold the `needed` columns."""
@@ -241,11 +335,29 @@ class Model:
         names = self.column_names
         return source.tolist() if names is None else [names[position] for position in source]
 
+    def shaped(self, outputs: Floats) -> Floats:
+        """Drop a last axis of outputs, if the target had none or there are just two classes."""
+        is_flat = self.flat_output if self.classes is None else len(self.classes) == 2
+        return outputs[..., 0] if is_flat else outputs
+
+    @property
+    def row_cost(self) -> int:
+        """How many values the formula computes for a row, roughly."""
+        return self.n_centers + 3 * self.n_terms + len(self.source) + len(self.formula.intercept)
+
+    def _in_all_columns(self, of_used: Floats) -> Floats:
+        """Widen (rows, used columns, outputs) with zeros."""
+        wide = np.zeros((len(of_used), self.n_columns, of_used.shape[2]))
+        wide[:, self.needed()] = of_used
+        return wide
+
     def _classify(self, values: Floats, ops: Ops) -> Any:
         return self.classes[self.logits(values, ops).argmax(axis=1)]
 
-    def _by_blocks(self, function: Callable[[Floats, Ops], Any], X: Any, source: Indices) -> Any:
-        """Apply a function to X's `source` columns, in blocks."""
+    def _by_blocks(
+        self, function: Callable[[Floats, Ops], Any], X: Any, source: Indices, passes: int = 1
+    ) -> Any:
+        """Apply a function, as costly as so many predictions, to blocks of X's `source` columns."""
         table, positions = as_table(X), source
         if self.column_names is not None and (names := column_names(X)) is not None:
             positions = np.array(locate_columns(self.labels(source), names), dtype=np.intp)
@@ -261,7 +373,7 @@ class Model:
             return function(values, NUMPY)
 
         reader = partial(number_reader, table, positions, source, self.labels, self.schema)
-        width = self.n_centers + 3 * self.n_terms + len(source) + len(self.formula.intercept)
+        width = passes * self.row_cost + max(len(source) - len(self.source), 0)
         # The user's own kernel may not be safe on several threads.
         may_thread = function is not _unchanged and not callable(self.formula.kernel.form)
         return map_blocks(apply, reader, len(table), width, may_thread)
