@@ -144,6 +144,20 @@ def test_a_row_may_begin_as_a_comment_does(start, read):
     assert_array_equal(values[:, -1], range(12))
 
 
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("colour,a,serial", "red,{0}.5,part {0}"),
+        ("colour,a,b,serial", "red,,{0},part {0}"),
+        ("colour,a,size", "red,{0},size {0} x {0}"),
+        ("part no,a,b,serial", "red,{0},{0}.5,part {0}"),
+    ],
+)
+def test_numbers_within_text_make_no_table_of_spaces(header, row, read):
+    rows = "".join(row.format(at) + "\n" for at in range(12))
+    assert read(f"{header}\n{rows}")[0] == header.split(",")
+
+
 def test_rows_with_gaps_at_either_end_are_data(read):
     values = read("site,a,b\nNew York,,\nRome,NA,2\n" + "Rome,1,2\n" * 5 + "New York,,\n")[1]
     assert_array_equal(np.isnan(values).sum(axis=1), [2, 1, 0, 0, 0, 0, 0, 2])

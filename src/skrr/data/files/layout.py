@@ -38,9 +38,13 @@ class Run:
         return median_high(row.value_share for row in self.rows[-10:])
 
     @property
+    def values(self) -> float:
+        return self.value_share * self.width
+
+    @property
     def weight(self) -> float:
         """Its length, with more for each value in a row, so that data outweigh prose."""
-        return len(self.rows) * (0.5 + self.value_share * self.width) * (self.width > 1 or 0.1)
+        return len(self.rows) * (0.5 + self.values) * (self.width > 1 or 0.1)
 
     @cached_property
     def numeric(self) -> set[int]:
@@ -170,9 +174,12 @@ def _longest_run(text: str, skip: int, delimiters: str) -> Run:
         best = plain
     # Text is full of spaces, so they count only if they bring out more numbers.
     if spaced and spaced.width > 1 and spaced.value_share > 0.4:
-        clearer = spaced.value_share > best.value_share and len(spaced.rows) >= len(best.rows) - 1
-        if clearer or spaced.weight > 2 * best.weight:
-            return spaced
+        clearer = spaced.value_share > best.value_share and spaced.values >= best.values
+        as_long = len(spaced.rows) >= len(best.rows) - 1
+        # A delimiter that splits the header too, as it does these rows, is the table's.
+        has_header = best.rows[0].number < spaced.rows[0].number < best.rows[-1].number
+        if (clearer and as_long) or spaced.weight > 2 * best.weight:
+            return best if has_header and best.width > 1 else spaced
     return best
 
 
