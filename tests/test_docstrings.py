@@ -4,9 +4,12 @@ import doctest
 import inspect
 import re
 
+import matplotlib
 import pytest
 
 import skrr
+
+matplotlib.use("agg")  # examples draw on new axes, which must open no window
 
 
 def documented(name):

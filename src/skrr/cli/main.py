@@ -13,7 +13,7 @@ import click
 from skrr import __version__
 from skrr.cli import options
 from skrr.cli.commands import exporting, fitting
-from skrr.cli.output import say, standard_output
+from skrr.cli.output import note, say, standard_output
 from skrr.runtime.atomic import replacing
 
 if TYPE_CHECKING:
@@ -69,15 +69,30 @@ def predict(model: Path, source: "Source", output: Path | None, **extras: Any) -
 @cli.command()
 @options.model
 @options.table
-@options.columns(
-    "--target", "targets", "The target, if it has another name than in training.", "-t"
-)
+@options.renamed_targets
 def score(model: Path, source: "Source", targets: tuple[str, ...]) -> None:
     """Measure a MODEL on a TABLE that has the target."""
     from skrr.cli.score import score_source
     from skrr.runtime.model_file import load
 
     say(score_source(load(model), source, targets))
+
+
+@cli.command()
+@options.model
+@options.table
+@click.option("-o", "--output", required=True, type=options.NEW_FILE, help="The page to write.")
+@options.renamed_targets
+def report(model: Path, source: "Source", output: Path, targets: tuple[str, ...]) -> None:
+    """Write a page of HTML about a MODEL, on the rows of a TABLE."""
+    options.check_outputs([output], model, source.path)
+    from skrr.cli.report import report_source
+    from skrr.runtime.model_file import load
+
+    page, notes = report_source(load(model), source, targets)
+    with replacing(output) as stream:
+        stream.write(page.encode())
+    note(notes)
 
 
 @cli.command()

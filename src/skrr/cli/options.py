@@ -44,6 +44,9 @@ def columns(
     )
 
 
+renamed_targets = columns(
+    "--target", "targets", "The target, if it has another name than in training.", "-t"
+)
 drop = columns("--drop", "dropped", "A column to leave out. Repeat it for several.")
 
 

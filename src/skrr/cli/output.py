@@ -1,7 +1,7 @@
 """Standard output, whose failures get a message that names it."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
@@ -22,6 +22,11 @@ def standard_output() -> Iterator[TextIO]:
             with suppress(OSError):
                 sys.stdout.close()  # or Python would try the write again as it exits
         raise
+
+
+def note(notes: Iterable[str]) -> None:
+    for each in notes:
+        click.echo(f"skrr: note: {each}", err=True)
 
 
 def say(text: str) -> None:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import click
 import numpy as np
 
+from skrr.cli.output import note
 from skrr.data.files.matching import Strangers, match
 from skrr.data.files.sources import Source
 from skrr.data.files.tables import concatenate
@@ -52,8 +52,7 @@ def predict_source(model: Model, source: Source, extras: Extras) -> Iterator[_Co
             columns += _by_column(model, "contribution", shares)
             columns += _by_output(model, "baseline", shares[:, -1])
         yield columns + [(table.names[at], table.cells(at)) for at in positions]
-    for note in source.notes() + strangers.notes() + notes:
-        click.echo(f"skrr: note: {note}", err=True)
+    note(source.notes() + strangers.notes() + notes)
 
 
 def _predictions(model: Model, X: Any, extras: Extras) -> _Columns:

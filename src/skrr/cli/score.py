@@ -12,6 +12,7 @@ import numpy as np
 from skrr.cli.roles import read_targets, with_targets
 from skrr.data.files.matching import Strangers, match
 from skrr.data.files.sources import Source
+from skrr.data.files.tables import Table
 from skrr.data.files.totals import WithoutTotals
 from skrr.reports.summary import aligned, printable
 from skrr.runtime.arrays import Floats, Indices
@@ -24,29 +25,18 @@ _MOST_CONFUSED = 12  # classes, beyond which the table of confusions is too wide
 
 
 def score_source(model: Model, source: Source, targets: Sequence[str]) -> str:
-    names, labelled = targets or model.target_names, model.classes is not None
-    if names is None or len(names) != len(model.targets):
-        raise ValueError(f"name the model's {len(model.targets)} target(s) with --target")
+    names, labelled = target_names(model, targets), model.classes is not None
     actual, predicted, bounds, given = [], [], [], 0
-    strangers = Strangers(model)
-    if labelled:
-        source = replace(source, kept=(*source.kept, *map(as_text, model.classes.tolist())))
+    source, strangers = keeping_classes(model, source), Strangers(model)
     for table in WithoutTotals(source, names[0]).batches():
         positions = [table.find(name) for name in names]
         given += len(table)
         table = with_targets(table, positions, labelled)[0]
         actual.append(read_targets(table, positions, labelled))
-        # Intervals are scored where the table has what they need, and never demanded.
-        intervals = model.intervals is not None and (
-            model.column_names is None
-            or {*model.interval_columns} <= {*model.used_columns, *table.names}
-        )
-        if model.column_names is None and not table.sparse:
-            table = table.without(positions)
-        matched, X = match(model, table, model.needed(intervals))
+        matched, X = match_beside_targets(model, table, positions)
         strangers.count(X)
         predicted.append(matched.predict_proba(X) if labelled else matched.predict(X))
-        if intervals:
+        if matched.intervals is not None:
             bounds.append(matched.predict_interval(X, _COVERAGE))
     y, found = np.concatenate(actual), np.concatenate(predicted)
     if not len(y):
@@ -63,6 +53,29 @@ def score_source(model: Model, source: Source, targets: Sequence[str]) -> str:
         lines += [("Target", printable(name))]
         lines += _regression(y.reshape(shape)[:, index], found.reshape(shape)[:, index], own)
     return aligned(lines)
+
+
+def target_names(model: Model, given: Sequence[str]) -> Sequence[str]:
+    names = given or model.target_names
+    if names is None or len(names) != len(model.targets):
+        raise ValueError(f"name the model's {len(model.targets)} target(s) with --target")
+    return names
+
+
+def keeping_classes(model: Model, source: Source) -> Source:
+    """Return a source that takes none of the model's classes for a gap."""
+    classes = [] if model.classes is None else model.classes.tolist()
+    return replace(source, kept=(*source.kept, *map(as_text, classes)))
+
+
+def match_beside_targets(model: Model, table: Table, targets: list[int]) -> tuple[Model, Any]:
+    """As `match`. The model keeps its intervals only if the table has what they need."""
+    if model.column_names is None:
+        table = table if table.sparse else table.without(targets)
+    elif model.intervals is not None:
+        extra = {*model.interval_columns} - {*model.used_columns}
+        model = model if all(map(table.has, extra)) else replace(model, intervals=None)
+    return match(model, table, model.needed(model.intervals is not None))
 
 
 def _regression(y: Floats, predicted: Floats, bounds: Floats | None) -> list[tuple[str, str]]:

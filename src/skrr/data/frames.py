@@ -17,7 +17,6 @@ MOST_CATEGORIES = 100_000
 _LEAST_ROWS_FOR_IDENTIFIERS = 10  # in fewer rows, real categories may not repeat either
 # Among values that are mostly seen once, one with this share of the rows, and so many, is common.
 _COMMON_SHARE, _COMMON_COUNT = 0.02, 5
-_DESCRIBED_ROWS = 2000
 
 
 def is_plain(X: Any) -> bool:
@@ -52,18 +51,6 @@ def read_columns(table: Any, labels: Sequence[object]) -> tuple[Floats, Schema]:
     for position, label in enumerate(labels):
         numbers[:, position] = schema.to_numbers(values[position], position, label)
     return numbers, schema
-
-
-def describe_columns(numbers: Floats, schema: Schema) -> Floats:
-    """Return the low, typical and high value of each column, as three rows."""
-    ordered = np.sort(numbers[:: max(1, len(numbers) // _DESCRIBED_ROWS)], axis=0)
-    last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=0) - 1, 0)
-    places = np.rint(np.outer([0.01, 0.5, 0.99], last)).astype(np.intp)
-    marginals = np.take_along_axis(ordered, places, axis=0).astype(np.float64)
-    for position in schema.categories:
-        codes, counts = np.unique(ordered[:, position], return_counts=True)
-        marginals[1, position] = codes[counts.argmax()]
-    return marginals
 
 
 def _is_declared_category(column: Any) -> bool:

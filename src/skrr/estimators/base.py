@@ -10,12 +10,13 @@ from sklearn.callback import CallbackSupportMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
-from skrr.data.frames import describe_columns
 from skrr.estimators import validation
 from skrr.estimators.large import is_dask
 from skrr.runtime.arrays import Floats
 from skrr.runtime.model import Model
 from skrr.runtime.schema import Schema
+
+_SAMPLE_ROWS, _SAMPLE_CELLS = 500, 10**6  # enough for a plot, and little beside the table
 
 
 class KernelEstimator(CallbackSupportMixin, BaseEstimator):
@@ -71,8 +72,10 @@ class KernelEstimator(CallbackSupportMixin, BaseEstimator):
         return metric(y, predicted, sample_weight=sample_weight)
 
     def _keep_marginals(self, numbers: Floats, schema: Schema) -> None:
-        """Keep each column's low, typical and high value, along which a report draws effects."""
-        self._marginals = describe_columns(numbers, schema)
+        """Keep a sample of the inputs, among which a report finds each column's effect."""
+        count = min(_SAMPLE_ROWS, _SAMPLE_CELLS // numbers.shape[1] + 1)
+        drawn = np.random.default_rng(0).choice(len(numbers), min(count, len(numbers)), False)
+        self._sample_rows = numbers[drawn].astype(np.float64)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,1 +1,1 @@
-"""Plots of a fitted estimator, for a notebook or a page."""
+"""What there is to say about a model: plots, a page, a summary, and its Sobol indices."""

@@ -4,53 +4,91 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from skrr.reports.display import BLUE, GREY, ORANGE, Display, literal
+from skrr.reports.study import Study
 from skrr.runtime.arrays import Floats
+from skrr.runtime.model import Model
 
-_MOST_POINTS, _MOST_NAMED_CLASSES, _MOST_COUNTED_CLASSES = 600, 30, 10
+_MOST_POINTS, _MOST_NAMED_CLASSES, _MOST_COUNTED_CLASSES = 600, 30, 10  # which a small plot shows
+_DOTS = {"marker": ".", "linestyle": "none", "alpha": 0.55, "markeredgewidth": 0}
 
 
 @dataclass
 class PathDisplay(Display):
-    """The estimated error against the number of centres, with the chosen size."""
+    """The estimated error against the size in bytes, with the chosen model marked.
 
-    n_centers: Any
+    Attributes
+    ----------
+    n_bytes, errors : ndarray
+        Of each size that the fit tried. A `Model` knows only its own.
+    chosen : int
+        The chosen model's place among them.
+    measure : str
+    ax_, figure_ : Matplotlib's axes and figure
+
+    Examples
+    --------
+    >>> import skrr
+    >>> from sklearn.datasets import load_diabetes
+    >>> model = skrr.SparseKernelRidge().fit(*load_diabetes(return_X_y=True))
+    >>> display = skrr.PathDisplay.from_estimator(model)
+    >>> int(display.n_bytes[display.chosen]) == model.n_bytes_
+    True
+    """
+
+    n_bytes: Any
     errors: Floats
     chosen: int
     measure: str
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
-        check_is_fitted(estimator, "path_")
-        path, chosen = estimator.path_, estimator.n_centers_
-        key, measure = ("rmse", "RMSE") if "rmse" in path else ("log_loss", "log loss")
-        return cls(path.n_centers, path[key], chosen, measure).plot(ax)
+        """Draw the path of a fitted estimator, or a `Model`'s one point, on `ax` or new axes."""
+        return cls._of(Study.of(estimator)).plot(ax)
+
+    @classmethod
+    def _of(cls, study: Study) -> Self:
+        own = _point(study.model)
+        points = sorted((dict(map(_point, study.path)) | dict([own])).items())
+        sizes, errors = map(np.array, zip(*points, strict=True))
+        measure = "RMSE" if study.model.classes is None else "log loss"
+        return cls(sizes, errors, points.index(own), measure)
 
     def _draw(self, ax: Any) -> None:
-        ax.plot(self.n_centers, self.errors, "o-", color=BLUE, markersize=4)
-        error = self.errors[self.n_centers == self.chosen][0]
-        ax.plot(
-            self.chosen,
-            error,
-            "o",
-            color=ORANGE,
-            markersize=9,
-            label=f"chosen: {self.chosen}",
-            clip_on=False,
-        )
-        ax.set(xlabel="Centres", ylabel=f"Estimated {self.measure}", ylim=(0, None))
-        ax.xaxis.get_major_locator().set_params(integer=True)
-        ax.legend(frameon=False)
+        ax.plot(self.n_bytes, self.errors, "o-", color=BLUE, markersize=4)
+        size, error = self.n_bytes[self.chosen], self.errors[self.chosen]
+        ax.plot(size, error, "o", color=ORANGE, markersize=9, label=f"chosen: {size:,} bytes")
+        # Errors of exact data fall by decades, and all but the first would look alike.
+        is_steep = 0 < 100 * self.errors.min() < self.errors.max()
+        ax.set(xlabel="Bytes", ylabel=f"Estimated {self.measure}")
+        ax.set(**{"yscale": "log"} if is_steep else {"ylim": (0, None)})
+        ax.legend(loc="upper right")
 
 
 @dataclass
 class LeftOutDisplay(Display):
-    """Predicted against actual values, or a classifier's confusions or calibration."""
+    """Predicted against actual values, or a classifier's confusions or calibration.
+
+    Attributes
+    ----------
+    actual, predicted : ndarray
+        For a classifier, each row's place among `classes` (or -1), and its probabilities.
+    classes : ndarray or None
+    name, kind : str
+    ax_, figure_ : Matplotlib's axes and figure
+
+    Examples
+    --------
+    >>> import skrr
+    >>> from sklearn.datasets import load_iris
+    >>> model = skrr.SparseKernelClassifier().fit(*load_iris(return_X_y=True))
+    >>> skrr.LeftOutDisplay.from_estimator(model, kind="calibration").ax_.get_xlabel()
+    'Predicted probability'
+    """
 
     actual: Any
-    predicted: Floats  # for a classifier, probabilities
+    predicted: Floats
     classes: Any
     name: str
     kind: str
@@ -66,23 +104,37 @@ class LeftOutDisplay(Display):
         target: int = 0,
         ax: Any = None,
     ) -> Self:
-        """Use X and y, or else the rows that the fit left out. `kind` may be "calibration"."""
+        """Compute and draw.
+
+        Parameters
+        ----------
+        estimator : fitted estimator or Model
+        X, y : arrays or data frames, default=None
+            Unseen rows. None takes those that the fit left out, which a `Model` does not keep.
+        kind : {"confusion", "calibration"}, default="confusion"
+            What to draw for a classifier.
+        target : int, default=0
+            Which of several targets to draw.
+        ax : Matplotlib's axes, default=None
+        """
         if kind not in ("confusion", "calibration"):
             raise ValueError(f"kind must be 'confusion' or 'calibration', not {kind!r}")
-        actual, predicted = _unseen(estimator, X, y)
-        model = estimator.model_
+        return cls._of(Study.of(estimator, X, y), kind, target).plot(ax)
+
+    @classmethod
+    def _of(cls, study: Study, kind: str = "confusion", target: int = 0) -> Self:
+        model, trial = study.model, study.require_trial()
+        actual, predicted = trial.actual, trial.predicted
         if model.classes is None:
             actual, predicted = actual[:, target], predicted[:, target]
-        return cls(actual, predicted, model.classes, model.targets[target], kind).plot(ax)
+        return cls(actual, predicted, model.classes, model.targets[target], kind)
 
     def _draw(self, ax: Any) -> None:
         if self.classes is not None:
-            truth = self.actual[:, None] == self.classes
+            truth = self.actual[:, None] == np.arange(len(self.classes))
             return (self._confusion if self.kind == "confusion" else self._calibration)(ax, truth)
         shown = _some(len(self.actual))
-        ax.plot(
-            self.actual[shown], self.predicted[shown], ".", color=BLUE, alpha=0.5, markeredgewidth=0
-        )
+        ax.plot(self.actual[shown], self.predicted[shown], color=BLUE, **_DOTS)
         ax.plot(*[[self.actual.min(), self.actual.max()]] * 2, color=GREY, linewidth=1)
         ax.set(xlabel=f"Actual {literal(self.name)}", ylabel="Predicted")
 
@@ -117,10 +169,29 @@ class LeftOutDisplay(Display):
 
 @dataclass
 class IntervalDisplay(Display):
-    """Each row's interval about its prediction, and its actual error, in order of the width."""
+    """Each row's interval about its prediction, and its actual error, in order of the width.
+
+    Attributes
+    ----------
+    errors : ndarray of shape (n_rows,)
+        The actual values less the predictions.
+    reaches : ndarray of shape (n_rows, 2)
+        The bounds less the predictions.
+    coverage : float
+    ax_, figure_ : Matplotlib's axes and figure
+
+    Examples
+    --------
+    >>> import skrr
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = skrr.SparseKernelRidge().fit(X[:300], y[:300])
+    >>> skrr.IntervalDisplay.from_estimator(model, X[300:], y[300:]).reaches.shape
+    (142, 2)
+    """
 
     errors: Floats
-    reaches: Floats  # (rows, 2): the bounds less the prediction
+    reaches: Floats
     coverage: float
 
     @classmethod
@@ -134,18 +205,24 @@ class IntervalDisplay(Display):
         target: int = 0,
         ax: Any = None,
     ) -> Self:
-        """Use X and y, or else the rows that the fit left out."""
-        actual, predicted = _unseen(estimator, X, y)
-        ends = estimator.model_.require_intervals().multipliers(coverage)[0]
-        if y is None:
-            noise = estimator.left_out_.noise.reshape(actual.shape)
-            reaches = noise[:, :, None] * ends * [-1, 1]
-        else:
-            reaches = (
-                estimator.predict_interval(X, coverage).reshape(*actual.shape, 2)
-                - predicted[:, :, None]
-            )
-        return cls((actual - predicted)[:, target], reaches[:, target], coverage).plot(ax)
+        """Compute and draw.
+
+        Parameters
+        ----------
+        estimator : fitted estimator or Model
+        X, y : arrays or data frames, default=None
+            Unseen rows. None takes those that the fit left out, which a `Model` does not keep.
+        coverage : float, default=0.9
+        target : int, default=0
+            Which of several targets to draw.
+        ax : Matplotlib's axes, default=None
+        """
+        return cls._of(Study.of(estimator, X, y), coverage, target).plot(ax)
+
+    @classmethod
+    def _of(cls, study: Study, coverage: float, target: int) -> Self:
+        reaches, trial = study.reaches(coverage), study.require_trial()
+        return cls((trial.actual - trial.predicted)[:, target], reaches[:, target], coverage)
 
     def _draw(self, ax: Any) -> None:
         held = (self.reaches[:, 0] <= self.errors) & (self.errors <= self.reaches[:, 1])
@@ -157,14 +234,7 @@ class IntervalDisplay(Display):
             places, *self.reaches[shown].T, color=BLUE, alpha=0.15, linewidth=0, label=label
         )
         for part, colour in ((held[shown], BLUE), (~held[shown], ORANGE)):
-            ax.plot(
-                places[part],
-                self.errors[shown][part],
-                ".",
-                color=colour,
-                alpha=0.6,
-                markeredgewidth=0,
-            )
+            ax.plot(places[part], self.errors[shown][part], color=colour, **_DOTS)
         ax.set(xlabel="Rows, by the width of their interval", ylabel="Actual less predicted")
         ax.margins(y=0.15)
         ax.legend(frameon=False, loc="upper left", borderaxespad=0)
@@ -174,25 +244,8 @@ def _some(count: int) -> Any:
     return np.random.default_rng(0).permutation(count)[:_MOST_POINTS]
 
 
-def _unseen(estimator: Any, X: Any, y: Any) -> tuple[Any, Floats]:
-    """Return actual and predicted values as rows by targets, or labels and probabilities."""
-    check_is_fitted(estimator)
-    classifies = estimator.model_.classes is not None
-    if y is not None:
-        actual, predicted = (
-            np.asarray(y),
-            (estimator.predict_proba if classifies else estimator.predict)(X),
-        )
-    elif hasattr(estimator, "left_out_"):
-        left_out = estimator.left_out_
-        actual, predicted = (
-            left_out.actual,
-            left_out.probabilities if classifies else left_out.predicted,
-        )
-    else:
-        raise ValueError("this estimator has no rows that were left out, so give X and y")
-    if len(actual) != len(predicted):
-        raise ValueError(f"X has {len(predicted)} rows but y has {len(actual)}")
-    if classifies:
-        return actual.ravel(), predicted
-    return actual.reshape(len(actual), -1), predicted.reshape(len(actual), -1)
+def _point(model: Model) -> tuple[int, float]:
+    """Return a model's size and error; for several targets, the root of their mean square."""
+    if (rmse := model.estimated_rmse) is None:
+        return model.n_bytes, float(model.estimated_log_loss or 0)
+    return model.n_bytes, float(np.hypot.reduce(rmse) / np.sqrt(len(rmse)))

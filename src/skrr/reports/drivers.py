@@ -1,43 +1,85 @@
 """Displays of what the columns do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
-from skrr.reports.display import BLUE, GREY, Display, literal
+from skrr.reports.display import BLUE, Display, column_title, literal
 from skrr.reports.effects import Effect, effect_of
+from skrr.reports.study import Study
 from skrr.reports.summary import by_importance
 from skrr.runtime.arrays import Floats
-from skrr.runtime.inputs import locate_columns
+from skrr.runtime.bounds import position_of
+from skrr.runtime.model import model_of
 
-_MOST_BARS, _MOST_CURVES, _MOST_DRAWN_CLASSES = 15, 30, 10
+_MOST_BARS, _MOST_DRAWN_CLASSES = 15, 10  # as many as a small plot can show
 
 
 @dataclass
 class ImportanceDisplay(Display):
-    """The share of each of the main columns in the predictions."""
+    """The share of each of the main columns in the predictions.
+
+    Attributes
+    ----------
+    names : list
+        The 15 main columns' names or positions.
+    importances : ndarray
+    ax_, figure_ : Matplotlib's axes and figure
+
+    Examples
+    --------
+    >>> import skrr
+    >>> from sklearn.datasets import load_diabetes
+    >>> model = skrr.SparseKernelRidge().fit(*load_diabetes(return_X_y=True, as_frame=True))
+    >>> "bmi" in skrr.ImportanceDisplay.from_estimator(model).names
+    True
+    """
 
     names: list[Any]
     importances: Floats
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
-        check_is_fitted(estimator, "feature_importances_")
-        main = by_importance(estimator.model_)[:_MOST_BARS]
+        """Draw the importances of a fitted estimator or a `Model`, on `ax` or on new axes."""
+        model = model_of(estimator)
+        if model.importances is None:
+            raise ValueError(
+                "this model has no importances; skrr.sobol_indices can rank its columns"
+            )
+        main = by_importance(model)[:_MOST_BARS]
         return cls([name for name, _ in main], np.array([share for _, share in main])).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         places = np.arange(len(self.names))
         ax.barh(places, 100 * self.importances, color=BLUE, height=0.7)
-        ax.set_yticks(places, [_title(name) for name in self.names])
+        ax.set_yticks(places, [literal(column_title(name)) for name in self.names])
         ax.set(xlabel="Importance, %", ylim=(max(len(places), 4) - 0.5, -0.5))
 
 
 @dataclass
 class EffectDisplay(Display):
-    """The prediction as one column moves: in rows of X, or in a typical row with its interval."""
+    """The accumulated local effect of one column, which is drawn only where there are rows.
+
+    Attributes
+    ----------
+    effect
+        Its `grid` of the column's values, and the `curves` and the `band` over them.
+    column : str or int
+    outputs : list of str
+        What each curve is of.
+    ax_, figure_ : Matplotlib's axes and figure
+
+    Examples
+    --------
+    >>> import skrr
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = skrr.SparseKernelRidge().fit(X, y)
+    >>> curve = skrr.EffectDisplay.from_estimator(model, "bmi", X).effect.curves[:, 0]
+    >>> bool(curve[-1] > curve[0])
+    True
+    """
 
     effect: Effect
     column: Any
@@ -54,54 +96,80 @@ class EffectDisplay(Display):
         target: int = 0,
         ax: Any = None,
     ) -> Self:
-        """`column` is a name or a position."""
-        check_is_fitted(estimator)
-        model = estimator.model_
-        position = (
-            locate_columns([column], model.column_names or ())[0]
-            if isinstance(column, str)
-            else column
-        )
+        """Compute and draw a column's effect.
+
+        Parameters
+        ----------
+        estimator : fitted estimator or Model
+        column : str or int
+            A name or a position.
+        X : array or data frame, default=None
+            The rows. An estimator has a sample of its own, and a `Model` has none.
+        coverage : float, default=0.9
+            Of the intervals that the band shows.
+        target : int, default=0
+            Which of several targets to draw.
+        ax : Matplotlib's axes, default=None
+        """
+        return cls._of(Study.of(estimator, X), column, coverage, target).plot(ax)
+
+    @classmethod
+    def _of(cls, study: Study, column: Any, coverage: float, target: int) -> Self:
+        model = study.model
+        names = model.column_names if isinstance(column, str) else None
+        position = position_of(column, names, model.n_columns)
         (name,) = model.labels(np.array([position]))
         if position not in model.needed():
             raise ValueError(f"the model does not use column {name!r}, so it has no effect")
-        effect = effect_of(estimator, position, X, coverage)
+        effect = effect_of(model, study.require_rows(), position, coverage)
         if model.classes is None:
             kept, outputs = np.array([target]), [model.targets[target]]
         else:
             # Of many classes, draw those that the column moves most; of two, the second.
-            swings = np.ptp(effect.curves.mean(axis=0), axis=0)
+            swings = np.ptp(effect.curves, axis=0)
             kept = np.sort(np.argsort(-swings)[:_MOST_DRAWN_CLASSES])[int(len(swings) == 2) :]
             outputs = [f"P({label})" for label in model.classes[kept]]
         band = None if effect.band is None else effect.band[:, kept]
-        return cls(Effect(effect.grid, effect.curves[:, :, kept], band), name, outputs).plot(ax)
+        return cls(replace(effect, curves=effect.curves[:, kept], band=band), name, outputs)
 
     def _draw(self, ax: Any) -> None:
-        grid, curves, band = self.effect.grid, self.effect.curves, self.effect.band
-        categorical, single = grid.dtype == object, len(self.outputs) == 1
-        x, style = (np.arange(len(grid)), "o") if categorical else (grid, "-")
-        if single and len(curves) > 1:
-            ax.plot(x, curves[:_MOST_CURVES, :, 0].T, color=GREY, alpha=0.3, linewidth=0.6)
-        if band is not None:
-            (ax.vlines if categorical else ax.fill_between)(x, *band[:, 0].T, color=BLUE, alpha=0.2)
-        lines = ax.plot(
-            x, curves.mean(axis=0), style, linewidth=2, **({"color": BLUE} if single else {})
-        )
-        if categorical:
-            labels = [literal(level) for level in grid]
-            ax.set_xticks(
-                x, labels, **({"rotation": 40, "ha": "right"} if sum(map(len, labels)) > 30 else {})
-            )
-        elif grid.dtype.kind == "M":
-            from matplotlib.dates import ConciseDateFormatter
-
-            ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+        single = len(self.outputs) == 1
+        colours = [BLUE] if single else [f"C{at}" for at in range(len(self.outputs))]
+        draw = self._dots if self.effect.grid.dtype == object else self._curves
+        lines = draw(ax, colours)
         if not single:
-            ax.legend(lines, map(literal, self.outputs), frameon=False, fontsize="small")
-        ax.set(
-            xlabel=_title(self.column), ylabel=literal(self.outputs[0]) if single else "Probability"
+            above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2}
+            ax.legend(lines, map(literal, self.outputs), fontsize="small", **above)
+        ylabel = literal(self.outputs[0]) if single else "Probability"
+        ax.set(xlabel=literal(column_title(self.column)), ylabel=ylabel)
+
+    def _dots(self, ax: Any, colours: list[str]) -> list[Any]:
+        effect, x = self.effect, np.arange(len(self.effect.grid))
+        if effect.band is not None:
+            ax.vlines(x, *effect.band[:, 0].T, color=BLUE, alpha=0.2, linewidth=6)
+        labels = [literal(level) for level in effect.grid]
+        slanted = {"rotation": 40, "ha": "right"} if sum(map(len, labels)) > 30 else {}
+        ax.set_xticks(x, labels, **slanted)
+        ax.set_xlim(-0.5, len(x) - 0.5)
+        pairs = zip(effect.curves.T, colours, strict=True)
+        return [ax.plot(x, curve, "o", color=colour)[0] for curve, colour in pairs]
+
+    def _curves(self, ax: Any, colours: list[str]) -> list[Any]:
+        effect, x, lines = self.effect, self.effect.grid, []
+        ax.plot(
+            x, np.zeros(len(x)), "|", color="black", alpha=0.4, transform=ax.get_xaxis_transform()
         )
+        for part in np.split(np.arange(len(x)), np.flatnonzero(effect.voids) + 1):
+            if effect.band is not None:
+                fill, width = (ax.fill_between, 0) if len(part) > 1 else (ax.vlines, 6)
+                fill(x[part], *effect.band[part, 0].T, color=BLUE, alpha=0.2, linewidth=width)
+            style, pairs = "-" if len(part) > 1 else "o", zip(effect.curves.T, colours, strict=True)
+            lines = [ax.plot(x[part], y[part], style, color=c, linewidth=2)[0] for y, c in pairs]
+        if x.dtype.kind == "M":
+            from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-
-def _title(column: Any) -> str:
-    return literal(column) if isinstance(column, str) else f"column {column}"
+            ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
+            ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        elif effect.voids.all():
+            ax.set_xticks(x)
+        return lines

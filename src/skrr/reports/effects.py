@@ -1,45 +1,105 @@
-"""What a model predicts as one column moves and the others stay as they are."""
+"""Accumulated local effects (Apley and Zhu): what a column does, asked only where there is data.
 
+Each row is moved just between the two grid points beside it, and the mean changes are added up.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from skrr.runtime.arrays import Floats
-from skrr.runtime.inputs import as_table, take_rows
+from skrr.reports.study import outputs_at, reaches_at
+from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.model import Model
 
-_POINTS, _MOST_LEVELS, _MOST_ROWS = 60, 20, 200
+_POINTS, _MOST_LEVELS = 40, 20  # as many as a small plot can show
+_MOST_ROWS = 4000  # a hundred for each step
+_TAIL = 0.01  # of the rows at each end, which would stretch the axis
+_VOID = 0.15  # of the axis: so long a stretch without a row is marked
 
 
 @dataclass(frozen=True)
 class Effect:
     grid: Any  # numbers, times, or the text of categories
-    curves: Floats  # (rows, grid, outputs): predictions, or each class's probability
-    band: Floats | None  # (grid, outputs, 2): the interval, where there is one typical row
+    curves: Floats  # (grid, outputs), with the mean prediction or probability as their mean
+    band: Floats | None  # (grid, outputs, 2): how far the intervals of rows nearby reach
+    voids: Floats  # for each step between grid points, whether it crosses a stretch with no rows
 
 
-def effect_of(estimator: Any, position: int, X: Any, coverage: float) -> Effect:
-    """Move a column through its range in some rows of X, or else in one typical row."""
-    model: Model = estimator.model_
-    low, typical, high = estimator._marginals
-    rows = typical[None].copy()
-    if X is not None:
-        drawn = np.random.default_rng(0).choice(len(X), min(len(X), _MOST_ROWS), replace=False)
-        rows = model.as_numbers(take_rows(as_table(X), drawn))
-    grid = shown = np.linspace(low[position], high[position], _POINTS)
-    if (levels := model.schema.categories.get(position)) is not None:
-        grid = np.arange(min(len(levels), _MOST_LEVELS))
-        shown = np.array(levels[:_MOST_LEVELS], dtype=object)
-    elif position in model.schema.dates:
-        shown = (1e6 * grid).astype("datetime64[us]")
+def known_rows(model: Model, rows: Floats, column: int) -> Indices:
+    """Return the rows that have neither a gap nor an unknown category in this column."""
+    return np.flatnonzero(rows[:, column] >= (0 if column in model.schema.categories else -np.inf))
 
-    plain, curves, bands = model.on_numbers(), [], []
-    with_band = X is None and model.intervals is not None
-    for value in grid:
-        rows[:, position] = value
-        found = plain.predict(rows) if model.classes is None else plain.predict_proba(rows)
-        curves.append(found.reshape(len(rows), -1))
-        if with_band:
-            bands.append(plain.predict_interval(rows, coverage).reshape(-1, 2))
-    return Effect(shown, np.stack(curves, axis=1), np.array(bands) if with_band else None)
+
+def effect_of(model: Model, rows: Floats, column: int, coverage: float) -> Effect:
+    if not len(present := known_rows(model, rows, column)):
+        (name,) = model.labels(np.array([column]))
+        raise ValueError(f"no row has a value of column {name!r} that the model knows")
+    rows = rows[np.random.default_rng(0).permutation(present)[:_MOST_ROWS]]
+    if column in model.schema.categories:
+        return _of_categories(model, rows, column, coverage)
+    x = rows[:, column]
+    grid, voids = _grid(x)
+    curves, band = _accumulate(model, rows, column, x, grid, lambda own, to: to, coverage)
+    shown = (1e6 * grid).astype("datetime64[us]") if column in model.schema.dates else grid
+    return Effect(shown, curves, band, voids)
+
+
+def _grid(x: Floats) -> tuple[Floats, Floats]:
+    """Return values of x at even shares of the rows and about each void, and the voids."""
+    grid = values = np.unique(x)
+    if len(values) > _POINTS:
+        grid = np.quantile(x, np.linspace(_TAIL, 1 - _TAIL, _POINTS), method="nearest")
+        values = values[(grid[0] <= values) & (values <= grid[-1])]
+    before = np.flatnonzero(np.diff(values) > _VOID * np.ptp(values))
+    grid = np.unique(np.r_[grid, values[before], values[before + 1]])
+    return grid, np.isin(grid[:-1], values[before])
+
+
+def _of_categories(model: Model, rows: Floats, column: int, coverage: float) -> Effect:
+    """Categories have no order, so put those side by side whose rows are otherwise alike."""
+    codes, counts = np.unique(rows[:, column], return_counts=True)
+    codes = codes[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]]
+    rows = rows[np.isin(rows[:, column], codes)]
+    held = outputs_at(model, _with(rows, column, codes[0]))[:, -1]
+    codes = codes[np.argsort([held[rows[:, column] == code].mean() for code in codes])]
+    x, grid = (rows[:, [column]] == codes).argmax(axis=1), np.arange(len(codes))
+    curves, band = _accumulate(model, rows, column, x, grid, lambda own, to: codes[to], coverage)
+    order = np.argsort(codes)
+    levels = np.array(model.schema.categories[column], dtype=object)[codes[order].astype(np.intp)]
+    return Effect(levels, curves[order], None if band is None else band[order], grid[1:] > 0)
+
+
+def _accumulate(
+    model: Model,
+    rows: Floats,
+    column: int,
+    x: Floats,
+    grid: Floats,
+    move: Callable[[Any, Any], Any],
+    coverage: float,
+) -> tuple[Floats, Floats | None]:
+    """Rows lie at x along the grid. `move` gives the column's values for some, at a grid point."""
+    outputs = outputs_at(model, rows)
+    curves = np.zeros((len(grid), outputs.shape[1]))
+    for step in range(1, len(grid)):
+        own = (grid[step - 1] <= x) & (x <= grid[step])
+        low, high = (
+            outputs_at(model, _with(rows[own], column, move(own, to)))
+            for to in grid[step - 1 : step + 1]
+        )
+        curves[step] = curves[step - 1] + np.mean(high - low, axis=0)
+    nearest = np.abs(x[:, None] - grid).argmin(axis=1)
+    curves += outputs.mean(axis=0) - curves[nearest].mean(axis=0)
+    if model.intervals is None:
+        return curves, None
+    reaches = reaches_at(model, rows, coverage)
+    usual = [np.median(reaches[nearest == at], axis=0) for at in range(len(grid))]
+    return curves, curves[:, :, None] + usual
+
+
+def _with(rows: Floats, column: int, values: Any) -> Floats:
+    changed = rows.copy()
+    changed[:, column] = values
+    return changed

@@ -1,9 +1,9 @@
-"""One page of HTML about a fitted estimator, which loads nothing from anywhere."""
+"""One page of HTML about a model, which loads nothing from anywhere."""
 
 import io
 import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from html import escape
 from typing import Any
@@ -12,13 +12,18 @@ from matplotlib import style
 from matplotlib.figure import Figure
 
 from skrr.reports.accuracy import IntervalDisplay, LeftOutDisplay, PathDisplay
+from skrr.reports.display import main_columns
 from skrr.reports.drivers import EffectDisplay, ImportanceDisplay
-from skrr.reports.summary import by_importance, facts
+from skrr.reports.effects import known_rows
+from skrr.reports.findings import COVERAGE, MOST_TARGETS, findings
+from skrr.reports.study import Study
+from skrr.reports.summary import facts
+from skrr.reports.worst import worst_rows
 from skrr.runtime.atomic import replacing
 from skrr.runtime.inputs import listed, printable
-from skrr.runtime.model import Model, model_of
+from skrr.runtime.model import Model
 
-_MOST_EFFECTS, _MOST_TARGETS = 8, 4
+_MOST_EFFECTS = 8
 # Text stays text, which the browser can draw in any script.
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "skrr", "font.size": 9}
 _HEAD = """<!doctype html>
@@ -32,88 +37,135 @@ body { font: 15px/1.45 system-ui, sans-serif; color: #1d232b; background: #fff;
        max-width: 1360px; margin: 2em auto; padding: 0 1.2em; overflow-wrap: anywhere }
 h1 { font-size: 1.6em; margin-bottom: .4em } h2 { font-size: 1.15em; margin: 1.2em 0 .2em }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: .1em 1.5em }
-dt, p { color: #5b636e } dd, p, figure { margin: 0 }
+dt, h2 + p { color: #5b636e } dd, p, figure { margin: 0 }
+header p { max-width: 50em; margin: .5em 0; font-size: 1.07em }
 section { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(300px, 100%), 1fr));
           gap: 1em 1.5em; margin-top: .8em }
 figcaption { font-weight: 600 } svg { width: 100%; height: auto }
+.scrolls { overflow-x: auto; margin-top: .5em }
+table { border-collapse: collapse; white-space: nowrap; font-variant-numeric: tabular-nums }
+th, td { text-align: right; padding: .15em .7em; border-bottom: 1px solid #e3e6ea }
 </style>
 """
 
-_Plot = tuple[str, Callable[..., Any]]
+_Plot = tuple[str, Any]  # a caption, and what draws on the axes that it is given
 
 
 def report(
     estimator: Any, path: str | os.PathLike[str] | None = None, *, X: Any = None, y: Any = None
 ) -> str:
-    """Return a page about a fitted estimator, and write it to `path` if one is given.
+    """Return a page of HTML: how good a model is, what drives it, and what to distrust.
 
-    With X, each column's effect is averaged over its rows. With y too, accuracy is shown on those
-    rows, which the fit should not have seen, and not on the ones that it left out itself.
+    Parameters
+    ----------
+    estimator : fitted estimator or Model
+    path : str or path, default=None
+        Where to write the page too.
+    X : array or data frame, default=None
+        The rows among which effects are found. An estimator has a sample of its own.
+    y : array, default=None
+        Their targets, which the fit should not have seen. Without them, accuracy is shown on the
+        rows that the fit left out, which a `Model` does not keep.
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
+    >>> import skrr
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = skrr.SparseKernelRidge().fit(X[:300], y[:300])
+    >>> "On these 142 rows" in skrr.report(model, "page.html", X=X[300:], y=y[300:])
+    True
     """
-    model = model_of(estimator)
-    if model is estimator:
-        raise TypeError("a report needs the fitted estimator, for a Model holds no rows left out")
-    title = escape(f"Model of {listed([printable(name) for name in model.targets])}")
-    listing = "".join(f"<dt>{label}</dt><dd>{escape(text)}</dd>\n" for label, text in facts(model))
-    rows = "the rows given" if y is not None else "rows that were left out of the fit"
-    others = "Each grey line is one row, and blue is their mean."
-    others = "The other columns are at their typical values." if X is None else others
-    if model.classes is not None and len(model.classes) > 2 and X is not None:
-        others = "Each line is a mean over the rows."
-    with style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        sections = [
-            _section(
-                "Size and accuracy", f"Errors are on {rows}.", _overview(estimator, model, X, y)
-            ),
-            _section("The effect of each main column", others, _effects(estimator, model, X)),
-        ]
-    top = f"<title>{title}</title>\n<h1>{title}</h1>\n<dl>\n{listing}</dl>\n"
-    page = "".join([_HEAD, top, *sections, "</html>\n"])
+    page = page_of(Study.of(estimator, X, y))
     if path is not None:
         with replacing(path) as stream:
             stream.write(page.encode())
     return page
 
 
-def _overview(estimator: Any, model: Model, X: Any, y: Any) -> Iterator[_Plot]:
-    if hasattr(estimator, "path_"):
-        yield "Size against error", partial(PathDisplay.from_estimator, estimator)
-    if y is not None or hasattr(estimator, "left_out_"):
-        unseen = partial(LeftOutDisplay.from_estimator, estimator, X, y)
-        intervals = partial(IntervalDisplay.from_estimator, estimator, X, y)
-        if model.classes is not None:
-            yield "Confusion", unseen
-            yield "Calibration", partial(unseen, kind="calibration")
-        for target, suffix in _targets(model) if model.classes is None else ():
-            yield f"Predicted against actual{suffix}", partial(unseen, target=target)
-            if model.intervals is not None:
-                yield f"Intervals{suffix}", partial(intervals, target=target)
-    if model.importances is not None and model.n_centers:
-        yield "Column importances", partial(ImportanceDisplay.from_estimator, estimator)
+def page_of(study: Study) -> str:
+    model, trial = study.model, study.trial
+    title = escape(f"Model of {listed([printable(name) for name in model.targets])}")
+    opening = "".join(
+        f"<p><strong>{lead}.</strong> {escape(text)}</p>\n" for lead, text in findings(study)
+    )
+    listing = "".join(f"<dt>{label}</dt><dd>{escape(text)}</dd>\n" for label, text in facts(model))
+    rows = "the rows given" if trial and trial.is_given else "rows that were left out of the fit"
+    local = (
+        "How the prediction changes with a column, among rows that have such values "
+        "(accumulated local effects). Where there are no rows, nothing is drawn."
+    )
+    local += f" The band is the usual {COVERAGE:.0%} interval there." * (
+        model.intervals is not None
+    )
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        overview, effects = _plots(_overview(study)), _plots(_effects(study))
+    parts = [
+        f"<title>{title}</title>\n<header>\n<h1>{title}</h1>\n{opening}</header>\n",
+        _part("Size and accuracy", f"Errors are on {rows}." if trial else "", overview),
+        _part("The effect of each main column", local, effects),
+        *(
+            _part(f"The worst rows{suffix}", f"Among {rows}.", _table(worst_rows(study, target)))
+            for target, suffix in (_targets(model) if trial else ())
+        ),
+        _part("The model", "", f"<dl>\n{listing}</dl>\n"),
+    ]
+    return "".join([_HEAD, *parts, "</html>\n"])
 
 
-def _effects(estimator: Any, model: Model, X: Any) -> Iterator[_Plot]:
-    for target, suffix in _targets(model):
-        for column, _ in by_importance(model)[:_MOST_EFFECTS]:
-            caption = printable(column) if isinstance(column, str) else f"Column {column}"
-            yield (
-                caption + suffix,
-                partial(EffectDisplay.from_estimator, estimator, column, X, target=target),
-            )
+def _overview(study: Study) -> Iterator[_Plot]:
+    model, trial = study.model, study.trial
+    if study.path:
+        yield "Size against error", PathDisplay._of(study).plot
+    if trial and model.classes is not None:
+        yield "Confusion", LeftOutDisplay._of(study).plot
+        yield "Calibration", LeftOutDisplay._of(study, "calibration").plot
+    for target, suffix in _targets(model) if trial and model.classes is None else ():
+        yield f"Predicted against actual{suffix}", LeftOutDisplay._of(study, target=target).plot
+        if model.intervals is not None:
+            yield f"Intervals{suffix}", IntervalDisplay._of(study, COVERAGE, target).plot
+    if model.importances is not None and len(model.source):
+        yield "Column importances", partial(ImportanceDisplay.from_estimator, model)
+
+
+def _effects(study: Study) -> Iterator[_Plot]:
+    if study.rows is None:
+        return
+    main = list(main_columns(study.model).items())[:_MOST_EFFECTS]
+    for target, suffix in _targets(study.model):
+        for title, column in main:
+            if len(known_rows(study.model, study.rows, column)):
+                yield title + suffix, EffectDisplay._of(study, column, COVERAGE, target).plot
 
 
 def _targets(model: Model) -> list[tuple[int, str]]:
-    names = model.targets[:_MOST_TARGETS]
+    names = model.targets[:MOST_TARGETS]
     return [(at, f", for {printable(name)}" * (len(names) > 1)) for at, name in enumerate(names)]
 
 
-def _section(heading: str, note: str, plots: Iterator[_Plot]) -> str:
+def _part(heading: str, note: str, body: str) -> str:
+    return body and f"<h2>{escape(heading)}</h2>\n{note and f'<p>{note}</p>'}\n{body}"
+
+
+def _table(lines: list[list[str]]) -> str:
+    def row(cells: list[str], tag: str) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>\n"
+
+    body = "".join(row(cells, "td") for cells in lines[1:])
+    return body and f'<div class="scrolls"><table>\n{row(lines[0], "th")}{body}</table></div>\n'
+
+
+def _plots(plots: Iterable[_Plot]) -> str:
     figures = "".join(_figure(*plot) for plot in plots)
-    return figures and f"<h2>{heading}</h2>\n<p>{note}</p>\n<section>\n{figures}</section>\n"
+    return figures and f"<section>\n{figures}</section>\n"
 
 
-def _figure(caption: str, draw: Callable[..., Any]) -> str:
+def _figure(caption: str, draw: Any) -> str:
     figure, drawn = Figure(figsize=(3.7, 2.8), layout="constrained"), io.StringIO()
     draw(ax=figure.subplots())
     figure.savefig(

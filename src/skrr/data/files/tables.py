@@ -100,6 +100,9 @@ class Table:
         file, row = self.origins[index]
         return f"{self.files[file]}, row {row}"
 
+    def has(self, name: str) -> bool:
+        return (_fold(name),) in self._positions
+
     def find(self, name: str) -> int:
         """Return a column's position. Spaces, underscores and case count only if they must."""
         found = self._positions.get(name) or self._positions.get((_fold(name),), [])
