@@ -108,7 +108,11 @@ def test_a_gradient_leads_an_optimiser_to_the_minimum():
     X = np.random.default_rng(0).uniform([0, 100], [1, 300], (80, 2))
     model = fit(X, (X[:, 0] - 0.3) ** 2 + (X[:, 1] / 200 - 1.2) ** 2)
     found = minimize(
-        lambda x: model.predict([x])[0], [0.8, 150], jac=lambda x: model.gradient([x])[0], tol=1e-9
+        lambda x: model.predict([x])[0],
+        [0.8, 150],
+        jac=lambda x: model.gradient([x])[0],
+        bounds=[(0, 1), (100, 300)],
+        tol=1e-12,
     )
     assert_allclose(found.x, [0.3, 240], rtol=0.05)
 

@@ -166,7 +166,7 @@ class SeparabilitySelector(CallbackSupportMixin, SelectorMixin, BaseEstimator):
             column = int(table.tocoo().col[np.isinf(table.data).argmax()])
             refuse_infinite(table[:, [column]].toarray(), [column])
         numbers, schema = check_table(self, X, _LEAST_ROWS)
-        given = Examples(numbers, numbers[:, :0], np.ones(len(numbers)))
+        given = Examples(numbers, numbers[:, :0], np.ones(len(numbers)), np.arange(len(numbers)))
         # The target must not shape the columns, or the permutation test would not hold.
         expansion, examples = expand(given, schema, supervised=False, classes=False)
         return examples.X, expansion.source
