@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from skrr.estimators.selector import SeparabilitySelector
     from skrr.estimators.separability import separability
     from skrr.estimators.sparse_ridge import SparseKernelRidge
+    from skrr.estimators.suggesting import suggest
     from skrr.export.c import to_c, to_c_header
     from skrr.papers.deletion.path import DeletionPath
     from skrr.papers.separability.scatter import Separability
@@ -48,6 +49,7 @@ __all__ = [
     "save",
     "separability",
     "sobol_indices",
+    "suggest",
     "to_c",
     "to_c_header",
     "to_onnx",
@@ -78,6 +80,7 @@ _HOMES = {
     "save": "skrr.runtime.model_file",
     "separability": "skrr.estimators.separability",
     "sobol_indices": "skrr.reports.sensitivity",
+    "suggest": "skrr.estimators.suggesting",
     "to_c": "skrr.export.c",
     "to_c_header": "skrr.export.c",
     "to_onnx": "skrr.estimators.exporting",

@@ -13,7 +13,7 @@ import click
 from skrr import __version__
 from skrr.cli import options
 from skrr.cli.commands import exporting, fitting
-from skrr.cli.output import note, say, standard_output
+from skrr.cli.output import note, say, write_table
 from skrr.runtime.atomic import replacing
 
 if TYPE_CHECKING:
@@ -37,9 +37,7 @@ cli.add_command(exporting.export)
 @cli.command()
 @options.model
 @options.table
-@click.option(
-    "-o", "--output", type=options.NEW_FILE, help="Write to this file, not standard output."
-)
+@options.output
 @options.interval
 @click.option("--std", is_flag=True, help="Add each prediction's standard deviation.")
 @click.option("--gradient", is_flag=True, help="Add its derivative by each column.")
@@ -54,16 +52,9 @@ def predict(model: Path, source: "Source", output: Path | None, **extras: Any) -
     """Write a MODEL's predictions for the rows of a TABLE as CSV."""
     options.check_outputs([output], model, source.path, extras["background"] or model)
     from skrr.cli.predict import Extras, predict_source
-    from skrr.data.files.writing import write_csv
     from skrr.runtime.model_file import load
 
-    batches = predict_source(load(model), source, Extras(**extras))
-    if output:
-        with replacing(output) as stream:
-            write_csv(batches, stream)
-    else:
-        with standard_output() as text:
-            write_csv(batches, text.buffer)
+    write_table(predict_source(load(model), source, Extras(**extras)), output)
 
 
 @cli.command()
@@ -153,6 +144,41 @@ def select(
     from skrr.cli.select import select_source
 
     say(select_source(source, Roles([target], **roles), count, method, seed, device))
+
+
+@cli.command()
+@options.table
+@click.option("-t", "--target", required=True, metavar="COLUMN", help="The column of results.")
+@click.option("--minimize", is_flag=True, help="Seek the least result, which is the default.")
+@click.option("--maximize", is_flag=True, help="Seek the greatest result.")
+@click.option("--explore", is_flag=True, help="Seek the runs that would teach a model most.")
+@click.option("-n", "count", type=click.IntRange(min=1), default=1, help="How many runs.")
+@options.bounds
+@options.output
+@options.drop
+@options.text
+@options.seed
+def suggest(
+    source: "Source",
+    target: str,
+    count: int,
+    bounds: dict[str, tuple[str, str]],
+    output: Path | None,
+    seed: int,
+    **given: Any,
+) -> None:
+    """Suggest the next runs of an experiment, from a TABLE of those so far, as CSV."""
+    goals = [goal for goal in ("minimize", "maximize", "explore") if given.pop(goal)] or [
+        "minimize"
+    ]
+    if len(goals) > 1:
+        raise click.UsageError("give only one of --minimize, --maximize and --explore")
+    options.check_outputs([output], source.path)
+    from skrr.cli.roles import Roles
+    from skrr.cli.suggest import suggest_source
+
+    roles = Roles([target], "regression", **given)
+    write_table([suggest_source(source, roles, bounds, count, goals[0], seed)], output)
 
 
 @cli.command()

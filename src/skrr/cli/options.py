@@ -11,6 +11,7 @@ Command = Callable[..., None]
 
 NEW_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 model = click.argument("model", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+output = click.option("-o", "--output", type=NEW_FILE, help="Write here, not to standard output.")
 seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="The random seed.")
 device = click.option("--device", default="cpu", help="cpu, or cuda for a GPU.")
 task = click.option(
@@ -31,7 +32,7 @@ bounds = click.option(
     multiple=True,
     metavar="COLUMN LOW HIGH",
     callback=lambda context, option, given: {column: (low, high) for column, low, high in given},
-    help="A column's range, if not that of the training table. Repeat it for several.",
+    help="A column's range, if not that of its table. Repeat it for several.",
 )
 
 

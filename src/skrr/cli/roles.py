@@ -47,7 +47,8 @@ class Problem:
     notes: list[str]
 
 
-def pose(table: Table, roles: Roles) -> Problem:
+def pose(table: Table, roles: Roles, with_gaps: bool = False) -> Problem:
+    """Rows that lack a target are left out, unless `with_gaps`."""
     targets = [table.find(name) for name in roles.targets]
     weight, group = roles.weight_in(table), roles.group
     named = [table.find(name) for name in (weight, group) if name is not None]
@@ -64,7 +65,7 @@ def pose(table: Table, roles: Roles) -> Problem:
     }
     notes = settle_words(table, [at for at, kind in kinds.items() if kind in ("text", "empty")])
     labelled = _has_labels(table, targets, roles.task, kinds)
-    table, left_out = with_targets(table, targets, labelled)
+    table, left_out = with_targets(table, [] if with_gaps else targets, labelled)
     inputs = {at: kind for at, kind in kinds.items() if at not in special}
     X, unused = _inputs(table, inputs)
     for at in (at for at in inputs if inputs[at] == "text" and at not in declared):
