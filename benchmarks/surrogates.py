@@ -140,10 +140,10 @@ def sobol(seeds):
 def hourly_load(rng):
     """Two years of hours, with two peaks a day, quiet weekends, and a winter high."""
     times = pd.date_range("2022-01-01", "2023-12-31 23:00", freq="h")
-    hour, day, weekend = times.hour.values, times.dayofyear.values, times.weekday >= 5
+    hour, day, weekend = times.hour.values, times.day_of_year.values, times.day_of_week >= 5
     peaks = np.exp(-((hour - 8) ** 2) / 6) + 1.3 * np.exp(-((hour - 18) ** 2) / 10)
     load = 50 + 20 * peaks * (1 - 0.4 * weekend) - 8 * weekend + 12 * np.cos(2 * np.pi * day / 365)
-    turns = 2 * np.pi * np.column_stack([hour / 24, day / 365, times.weekday / 7])
+    turns = 2 * np.pi * np.column_stack([hour / 24, day / 365, times.day_of_week / 7])
     by_hand = np.column_stack([np.sin(turns), np.cos(turns), weekend])
     return pd.DataFrame({"time": times}), by_hand, load + rng.normal(0, 2, len(load))
 

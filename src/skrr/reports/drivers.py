@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from skrr.reports.display import BLUE, Display, column_title, literal
-from skrr.reports.effects import Effect, effect_of
+from skrr.reports.effects import CYCLES, Effect, effect_of
 from skrr.reports.study import Study
 from skrr.reports.summary import by_importance
 from skrr.runtime.arrays import Floats
@@ -14,6 +14,7 @@ from skrr.runtime.bounds import position_of
 from skrr.runtime.model import model_of
 
 _MOST_BARS, _MOST_DRAWN_CLASSES = 15, 10  # as many as a small plot can show
+_AXES: dict[str | None, str] = {"hour": "Hour", "weekday": "Weekday", "season": "Week of the year"}
 
 
 @dataclass
@@ -68,6 +69,7 @@ class EffectDisplay(Display):
     column : str or int
     outputs : list of str
         What each curve is of.
+    cycle : str or None
     ax_, figure_ : Matplotlib's axes and figure
 
     Examples
@@ -84,6 +86,7 @@ class EffectDisplay(Display):
     effect: Effect
     column: Any
     outputs: list[str]
+    cycle: str | None = None
 
     @classmethod
     def from_estimator(
@@ -92,6 +95,7 @@ class EffectDisplay(Display):
         column: Any,
         X: Any = None,
         *,
+        cycle: str | None = None,
         coverage: float = 0.9,
         target: int = 0,
         ax: Any = None,
@@ -105,23 +109,29 @@ class EffectDisplay(Display):
             A name or a position.
         X : array or data frame, default=None
             The rows. An estimator has a sample of its own, and a `Model` has none.
+        cycle : {"hour", "weekday", "season"} or None, default=None
+            Draw a date along this cycle, and not along all its time.
         coverage : float, default=0.9
             Of the intervals that the band shows.
         target : int, default=0
             Which of several targets to draw.
         ax : Matplotlib's axes, default=None
         """
-        return cls._of(Study.of(estimator, X), column, coverage, target).plot(ax)
+        return cls._of(Study.of(estimator, X), column, cycle, coverage, target).plot(ax)
 
     @classmethod
-    def _of(cls, study: Study, column: Any, coverage: float, target: int) -> Self:
+    def _of(
+        cls, study: Study, column: Any, cycle: str | None, coverage: float, target: int
+    ) -> Self:
         model = study.model
         names = model.column_names if isinstance(column, str) else None
         position = position_of(column, names, model.n_columns)
         (name,) = model.labels(np.array([position]))
         if position not in model.needed():
             raise ValueError(f"the model does not use column {name!r}, so it has no effect")
-        effect = effect_of(model, study.require_rows(), position, coverage)
+        if cycle is not None and (cycle not in CYCLES or position not in model.schema.dates):
+            raise ValueError(f"cycle is for a date, and must be one of {', '.join(CYCLES)}")
+        effect = effect_of(model, study.require_rows(), position, coverage, cycle)
         if model.classes is None:
             kept, outputs = np.array([target]), [model.targets[target]]
         else:
@@ -130,7 +140,7 @@ class EffectDisplay(Display):
             kept = np.sort(np.argsort(-swings)[:_MOST_DRAWN_CLASSES])[int(len(swings) == 2) :]
             outputs = [f"P({label})" for label in model.classes[kept]]
         band = None if effect.band is None else effect.band[:, kept]
-        return cls(replace(effect, curves=effect.curves[:, kept], band=band), name, outputs)
+        return cls(replace(effect, curves=effect.curves[:, kept], band=band), name, outputs, cycle)
 
     def _draw(self, ax: Any) -> None:
         single = len(self.outputs) == 1
@@ -141,7 +151,7 @@ class EffectDisplay(Display):
             above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2}
             ax.legend(lines, map(literal, self.outputs), fontsize="small", **above)
         ylabel = literal(self.outputs[0]) if single else "Probability"
-        ax.set(xlabel=literal(column_title(self.column)), ylabel=ylabel)
+        ax.set(xlabel=_AXES.get(self.cycle) or literal(column_title(self.column)), ylabel=ylabel)
 
     def _dots(self, ax: Any, colours: list[str]) -> list[Any]:
         effect, x = self.effect, np.arange(len(self.effect.grid))

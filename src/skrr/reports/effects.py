@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from skrr.data.prepared.cycles import DAY, MONDAY, WEEK, YEAR
 from skrr.reports.study import outputs_at, reaches_at
 from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.model import Model
@@ -17,6 +18,9 @@ _POINTS, _MOST_LEVELS = 40, 20  # as many as a small plot can show
 _MOST_ROWS = 4000  # a hundred for each step
 _TAIL = 0.01  # of the rows at each end, which would stretch the axis
 _VOID = 0.15  # of the axis: so long a stretch without a row is marked
+# A date's cycles. Each is drawn in steps that leave the shorter ones as they are.
+CYCLES = {"hour": DAY, "weekday": WEEK, "season": YEAR}
+_WEEKDAYS = np.array(["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"], dtype=object)
 
 
 @dataclass(frozen=True)
@@ -32,18 +36,62 @@ def known_rows(model: Model, rows: Floats, column: int) -> Indices:
     return np.flatnonzero(rows[:, column] >= (0 if column in model.schema.categories else -np.inf))
 
 
-def effect_of(model: Model, rows: Floats, column: int, coverage: float) -> Effect:
+def views_of(model: Model, column: int) -> list[str | None]:
+    """Return the cycles of a date that the model uses, and None for the column as a whole."""
+    periods = _periods(model, column)
+    named = [name for name, period in CYCLES.items() if period in periods]
+    if column not in model.schema.dates or not named:
+        return [None]
+    return [*named, None] if np.inf in periods else [*named]
+
+
+def effect_of(
+    model: Model, rows: Floats, column: int, coverage: float, cycle: str | None
+) -> Effect:
     if not len(present := known_rows(model, rows, column)):
         (name,) = model.labels(np.array([column]))
         raise ValueError(f"no row has a value of column {name!r} that the model knows")
     rows = rows[np.random.default_rng(0).permutation(present)[:_MOST_ROWS]]
     if column in model.schema.categories:
         return _of_categories(model, rows, column, coverage)
-    x = rows[:, column]
+    values = rows[:, column]
+    x, step = _places(model, values, column, cycle)
     grid, voids = _grid(x)
-    curves, band = _accumulate(model, rows, column, x, grid, lambda own, to: to, coverage)
-    shown = (1e6 * grid).astype("datetime64[us]") if column in model.schema.dates else grid
-    return Effect(shown, curves, band, voids)
+
+    def move(own: Any, to: float) -> Any:
+        return to if step is None else values[own] + (to - x[own]) * step
+
+    curves, band = _accumulate(model, rows, column, x, grid, move, coverage)
+    if cycle == "weekday":
+        grid = _WEEKDAYS[grid.astype(np.intp)]
+    elif cycle is None and column in model.schema.dates:
+        grid = (1e6 * grid * (step or 1)).astype("datetime64[us]")
+    return Effect(grid, curves, band, voids)
+
+
+def _places(
+    model: Model, values: Floats, column: int, cycle: str | None
+) -> tuple[Floats, float | None]:
+    """Return where values lie along the axis, and how much of the column one unit of that is."""
+    periods = _periods(model, column)
+    if cycle == "hour":
+        return values % DAY / 3600, 3600
+    if cycle == "weekday":
+        return (values - MONDAY) % WEEK // DAY, DAY
+    if cycle == "season":
+        return values % YEAR // WEEK, WEEK
+    if column in model.schema.dates:
+        return (values // WEEK, WEEK) if periods & {DAY, WEEK} else (values, None)
+    period = max(periods, default=np.inf)
+    return (values % period if np.ptp(values) > period else values), None
+
+
+def _periods(model: Model, column: int) -> set[float]:
+    """Return the period of each of a column's coordinates: infinite, if it has no cycle."""
+    encoding = model.formula.encoding
+    places = np.flatnonzero(encoding.source == column).tolist()
+    own = [at for at in places if encoding.tables[at] is None]
+    return {encoding.cycles[at].period if at in encoding.cycles else np.inf for at in own}
 
 
 def _grid(x: Floats) -> tuple[Floats, Floats]:

@@ -65,7 +65,8 @@ def _variable(model: Model, index: int, degree: int) -> _Variable | None:
         return _Variable(
             f"[{name} is {printable(levels[odd[0]])}]", table[odd[0]] - usual, usual, 1
         )
-    if encoding.curves[index] is not None or model.ranges is None or position in model.schema.dates:
+    is_plain = encoding.curves[index] is None and index not in encoding.cycles
+    if not is_plain or model.ranges is None or position in model.schema.dates:
         return None
     ends = np.array(model.ranges[position])
     origin, warp, scale = (

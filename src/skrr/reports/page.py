@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from skrr.reports.accuracy import IntervalDisplay, LeftOutDisplay, PathDisplay
 from skrr.reports.display import main_columns
 from skrr.reports.drivers import EffectDisplay, ImportanceDisplay
-from skrr.reports.effects import known_rows
+from skrr.reports.effects import known_rows, views_of
 from skrr.reports.findings import COVERAGE, MOST_TARGETS, findings
 from skrr.reports.study import Study
 from skrr.reports.summary import facts
@@ -137,10 +137,12 @@ def _effects(study: Study) -> Iterator[_Plot]:
     if study.rows is None:
         return
     main = list(main_columns(study.model).items())[:_MOST_EFFECTS]
+    main = [(title, at) for title, at in main if len(known_rows(study.model, study.rows, at))]
     for target, suffix in _targets(study.model):
         for title, column in main:
-            if len(known_rows(study.model, study.rows, column)):
-                yield title + suffix, EffectDisplay._of(study, column, COVERAGE, target).plot
+            for cycle in views_of(study.model, column):
+                caption = title + f", by {cycle}" * bool(cycle) + suffix
+                yield caption, EffectDisplay._of(study, column, cycle, COVERAGE, target).plot
 
 
 def _targets(model: Model) -> list[tuple[int, str]]:

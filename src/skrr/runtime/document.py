@@ -12,7 +12,7 @@ import numpy as np
 
 from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.dates import ORDERS
-from skrr.runtime.encoding import Encoding
+from skrr.runtime.encoding import Cycle, Encoding
 from skrr.runtime.formula import Formula, Trend
 from skrr.runtime.intervals import LEVELS, IntervalModel
 from skrr.runtime.kernels import NAMED_KERNELS, Kernel
@@ -205,6 +205,7 @@ def _write_encoding(encoding: Encoding) -> Document:
         "missing": encoding.missing,
         "tables": encoding.tables,
         "curves": encoding.curves,
+        "cycles": [[at, *cycle] for at, cycle in encoding.cycles.items()],
     }
 
 
@@ -218,11 +219,22 @@ def _read_encoding(stored: Document, n_columns: int) -> Encoding:
     keys = ("low", "high", "origin", "warp", "scale", "missing")
     low, high, origin, warp, scale, missing = (_numbers(stored, key, len(source)) for key in keys)
     tables, curves = lists("tables", 1), lists("curves", 2)
-    encoding = Encoding(source, low, high, origin, warp, scale, missing, tables, curves)
+    cycles = _read_cycles(stored["cycles"], len(source))
+    encoding = Encoding(source, low, high, origin, warp, scale, missing, tables, curves, cycles)
     with np.errstate(all="ignore"):
         if not np.isfinite(encoding.encode(np.array([low, high]))).all():
             raise ValueError("an encoding is not finite over its own range")
     return encoding
+
+
+def _read_cycles(stored: list[Any], count: int) -> dict[int, Cycle]:
+    cycles = {at: Cycle(float(a), float(b), operator.index(c)) for at, a, b, c in stored}
+    _positions(list(cycles), count)
+    for period, peak, doublings in cycles.values():
+        # Beyond 2^52 turns, a float holds no part of one.
+        if not (0 < period < np.inf and np.isfinite(peak) and 0 <= doublings <= 52):
+            raise ValueError("a cycle has no positive period, finite peak or number of turns")
+    return cycles
 
 
 def _read_schema(stored: Document, n_columns: int) -> Schema:

@@ -74,6 +74,11 @@ class DualOps(Ops):
         value = NUMPY.apply(function, x.value)
         return Dual(value, x.slopes * _DERIVATIVES[function](x.value, value))
 
+    def cosine(self, turns: Dual, doublings: int) -> Dual:
+        held = self.clip(turns, -(2.0**doublings), 2.0**doublings)
+        rates = -2 * np.pi * np.sin(2 * np.pi * (held.value % 1))
+        return Dual(NUMPY.cosine(held.value, doublings), held.slopes * rates)
+
     def least(self, x: Dual) -> Dual:
         places = x.value.argmin(axis=1)[None, :, None]
         return Dual(NUMPY.least(x.value), np.take_along_axis(x.slopes, places, axis=2))

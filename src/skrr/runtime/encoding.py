@@ -1,7 +1,8 @@
 """The map from a table's columns to the model's coordinates."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,17 @@ _NUMBERS = ("low", "high", "origin", "warp", "scale", "missing")
 _PLAIN_SCALE = 1000.0
 
 
+class Cycle(NamedTuple):
+    """cos(2 pi (x - peak) / period), which is followed for 2^doublings turns either way."""
+
+    period: float
+    peak: float
+    doublings: int
+
+    def of(self, values: Floats) -> Floats:
+        return NUMPY.cosine((values.astype(np.float64) - self.peak) / self.period, self.doublings)
+
+
 @dataclass(frozen=True, eq=False)
 class Encoding:
     """One entry in each field for each coordinate.
@@ -20,7 +32,7 @@ class Encoding:
     With d = clip(x[source], low, high) - origin, the coordinate is scale * log1p(warp * d), or
     scale * d where warp is 0. If it has a curve, that number is a place along the curve. If it has
     a table, the coordinate is instead the entry that x numbers, or the last if there is none. Where
-    x is NaN, the coordinate is `missing`.
+    x is NaN, the coordinate is `missing`. If it has a cycle, that cycle's cosine stands for x.
     """
 
     source: Indices
@@ -32,6 +44,7 @@ class Encoding:
     missing: Floats
     tables: tuple[Floats | None, ...]
     curves: tuple[Floats | None, ...]
+    cycles: dict[int, Cycle] = field(default_factory=dict)  # by coordinate, for those with one
 
     @classmethod
     def of_numbers(
@@ -57,7 +70,7 @@ class Encoding:
 
     def encode(self, values: Value, ops: Ops = NUMPY) -> Value:
         """Encode rows that hold the `source` columns, in that order."""
-        points = ops.clip(values, self.low, self.high) - self.origin
+        points = ops.clip(self._wrapped(values, ops), self.low, self.high) - self.origin
         plain, slight = self._warped
         if len(plain) == len(self) > 0:
             points = ops.apply("log", points * self.warp + 1.0)
@@ -75,6 +88,13 @@ class Encoding:
         if len(tabled):
             points = ops.put(points, tabled, ops.look_up(ops.take(values, tabled), tables))
         return ops.fill_gaps(points, values, self.missing)
+
+    def _wrapped(self, values: Value, ops: Ops) -> Value:
+        if not self.cycles:
+            return values
+        cyclic, (periods, peaks, doublings) = self._cyclic
+        turns = (ops.take(values, cyclic) - peaks) * (1 / periods)
+        return ops.put(values * 1.0, cyclic, ops.cosine(turns, int(doublings.max())))
 
     def of_table(self, X: Floats) -> Floats:
         """Encode rows that hold all the columns."""
@@ -98,14 +118,19 @@ class Encoding:
             **{name: getattr(self, name)[kept] for name in ("source", *_NUMBERS)},
             tables=tuple(self.tables[index] for index in kept),
             curves=tuple(self.curves[index] for index in kept),
+            cycles={new: self.cycles[old] for new, old in enumerate(kept) if old in self.cycles},
         )
 
     @property
     def n_numbers(self) -> int:
         """How many numbers `encode` reads."""
         tabled, tables = self._tabled
-        plain = 4 * (len(self) - len(tabled)) + np.count_nonzero(self.warp)
+        plain = 4 * (len(self) - len(tabled)) + np.count_nonzero(self.warp) + 2 * len(self.cycles)
         return int(len(self) + plain + sum(map(len, tables)) + self._curved[1].size)
+
+    @cached_property
+    def _cyclic(self) -> tuple[Indices, Floats]:
+        return np.array(list(self.cycles)), np.array(list(self.cycles.values())).T
 
     @cached_property
     def _tabled(self) -> tuple[Indices, list[Floats]]:

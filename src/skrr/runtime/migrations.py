@@ -13,7 +13,8 @@ def migrate(document: Document) -> Document:
 
 def _from_format_1(old: Document) -> Document:
     def encoding(stored: Document) -> Document:
-        return stored | {"warp": stored["bend"], "curves": [None] * len(stored["source"])}
+        curves = [None] * len(stored["source"])
+        return stored | {"warp": stored["bend"], "curves": curves, "cycles": []}
 
     dates = [[position, None] for position in old["schema"]["dates"]]
     absent = dict.fromkeys(["edges", "trend", "rotation", "precisions", "ranges", "intervals"])

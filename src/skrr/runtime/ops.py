@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import factorial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +18,7 @@ from skrr.runtime.arrays import Floats, Indices
 
 Value: TypeAlias = Any
 _FEW_ROWS = 200  # below which the cost of a call counts for more than that of the arithmetic
+_SINE = [(-1) ** k / factorial(2 * k + 1) for k in range(10)]  # exact to 3e-16 up to pi / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +90,21 @@ class Ops(ABC):
     @abstractmethod
     def gaussians(self, x: Value, centers: Centers) -> Value:
         """Return exp(-squared distance) to each centre."""
+
+    def cosine(self, turns: Value, doublings: int) -> Value:
+        """Return cos(2 pi turns), for up to 2^doublings turns either way.
+
+        The cosine is even about every half turn, so the line can be folded in two again and again.
+        """
+        reach = 2.0**doublings
+        x = self.clip(turns, 0.0, reach) - self.clip(turns, -reach, 0.0)
+        for half in 2.0 ** np.arange(doublings - 1, -2, -1):
+            x = self.clip(x, 0.0, half) - self.clip(x - half, 0.0, half)
+        angle = self.clip(x, 0.0, 0.5) * (-2 * np.pi) + np.pi / 2
+        square, series = angle * angle, _SINE[-1]
+        for coefficient in _SINE[-2::-1]:
+            series = square * series + coefficient
+        return angle * series
 
     def polynomial(
         self, x: Value, step: Value | None, factors: Indices, coefficients: Floats
@@ -173,6 +190,9 @@ class NumpyOps(Ops):
         values = _lifted(x, centers.precisions is None).T @ centers.exponents
         values.clip(-largest_exponent(values.itemsize), 0, out=values)
         return np.exp(values, out=values)
+
+    def cosine(self, turns: Floats, doublings: int) -> Floats:
+        return np.cos(2 * np.pi * (self.clip(turns, -(2.0**doublings), 2.0**doublings) % 1))
 
     def polynomial(
         self, x: Floats, step: Floats | None, factors: Indices, coefficients: Floats

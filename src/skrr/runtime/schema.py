@@ -29,6 +29,7 @@ class Schema:
     identifiers: tuple[int, ...] = ()  # text that hardly repeats, which no model uses
     gaps: tuple[int, ...] = ()  # columns that had missing values in training
     decimal: str | None = None  # the decimal mark in text, if it showed
+    periods: dict[int, float] = field(default_factory=dict)  # of columns that a fit is to wrap
 
     def only(self, used: Collection[int]) -> "Schema":
         """Forget the categories of columns that a model does not use."""

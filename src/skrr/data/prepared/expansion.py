@@ -2,7 +2,8 @@
 
 A missing number becomes its column's median, beside a flag. Common categories get an indicator
 each. Where they are too many for that, a column holds each one's effect on the target. A logger's
-code is held at the edge of the ordinary values, beside a flag.
+code is held at the edge of the ordinary values, beside a flag. A date is joined by its cycles, and
+a column that wraps is replaced by one.
 """
 
 from collections.abc import Sequence
@@ -11,17 +12,19 @@ from itertools import chain
 
 import numpy as np
 
+from skrr.data.prepared.cycles import Wave, helpful, wrapping
 from skrr.data.prepared.examples import Examples
 from skrr.data.prepared.levels import Unexplained, effects_of_levels, left_for_levels
 from skrr.data.prepared.outliers import FarValues
 from skrr.runtime.arrays import Array, Floats, Indices
-from skrr.runtime.encoding import Encoding
+from skrr.runtime.encoding import Cycle, Encoding
 from skrr.runtime.formula import Formula
 from skrr.runtime.model import Model
 from skrr.runtime.schema import Schema
 
 _FEW_LEVELS, _MOST_LEVELS, _MOST_INDICATORS = 12, 32, 56
 _COMMON_SHARE = 0.05  # among many categories, one this common still gets an indicator
+_JUDGED_ROWS, _JUDGED_COLUMNS = 20_000, 100  # bound the cost of choosing a date's cycles
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,11 @@ class _Made:
     met_missing: bool = True
     met_unlisted: bool = True
     limits: tuple[float, float] = (-np.inf, np.inf)
+    cycle: Cycle | None = None
+
+    @property
+    def n_numbers(self) -> int:
+        return 7 + 2 * bool(self.cycle) if self.table is None else len(self.table) + 3
 
 
 _Filled = tuple[_Made, Floats]  # a column, and its values in the training rows
@@ -51,7 +59,7 @@ class Expansion:
     @property
     def n_numbers(self) -> Indices:
         """At most how many numbers a model stores to encode each finite column."""
-        return np.array([7 if own.table is None else len(own.table) + 3 for own in self.made])
+        return np.array([own.n_numbers for own in self.made])
 
     @property
     def is_tabled(self) -> Array:
@@ -111,7 +119,10 @@ class Expansion:
             curve if own else None for curve, own in zip(encoding.curves, plain, strict=True)
         )
         source = self.source[encoding.source]
-        return Encoding(source, **numbers, missing=missing, tables=tuple(tables), curves=curves)
+        cycles = {at: column.cycle for at, column in enumerate(made) if column.cycle}
+        return Encoding(
+            source, **numbers, missing=missing, tables=tuple(tables), curves=curves, cycles=cycles
+        )
 
 
 def expand(
@@ -126,14 +137,15 @@ def expand(
     has_gaps = gaps.any(axis=0)
     medians = _medians(X, has_gaps)
     plain = [_Made(at, median, met_missing=False) for at, median in enumerate(medians.tolist())]
-    if not (has_gaps.any() or schema.categories or far):
+    dates = [at for at in schema.dates if supervised and at not in schema.periods]
+    if not (has_gaps.any() or schema.categories or far or dates or schema.periods):
         return Expansion(plain, X.shape[1]), examples
 
     by_source: dict[int, list[_Filled]] = {at: [(own, X[:, at])] for at, own in enumerate(plain)}
     for at in np.flatnonzero(has_gaps).tolist():
         filled = _Made(at, medians[at]), np.where(gaps[:, at], medians[at], X[:, at])
         by_source[at] = [filled, (_Made(at, 1.0, np.zeros(1)), gaps[:, at])]
-    for own in far:
+    for own in (own for own in far if own.column not in schema.periods):
         (made, values), *others = by_source[own.column]
         low, high = made.limits
         held = (own.edge, high) if own.nearest < own.edge else (low, own.edge)
@@ -144,6 +156,9 @@ def expand(
             *others,
             (replace(made, limits=flag), raw.clip(*flag)),
         ]
+    for at, period in schema.periods.items():
+        (made, values), *others = by_source[at]
+        by_source[at] = [*_from_waves(made, values, wrapping(values, period)), *others]
     unexplained = None
     if supervised and schema.categories:
         numeric = [own for at, own in by_source.items() if at not in schema.categories]
@@ -153,10 +168,32 @@ def expand(
         most = _MOST_LEVELS if not supervised else int(np.clip(room, _FEW_LEVELS, _MOST_LEVELS))
         by_source[at] = _from_categories(examples, at, len(levels), most, unexplained)
         room -= len(by_source[at])
+    for at in dates:
+        made, values = by_source[at][0]
+        known = [own for _, own in chain(*by_source.values())]
+        by_source[at] += _from_waves(made, values, _calendar(examples, values, known, classes))
     columns = list(chain(*by_source.values()))
     finite = np.array([values for _, values in columns], dtype=X.dtype).T
     expansion = Expansion([made for made, _ in columns], X.shape[1])
     return expansion, replace(examples, X=finite)
+
+
+def _calendar(examples: Examples, dates: Floats, others: list[Floats], classes: bool) -> list[Wave]:
+    """Return the cycles that add to what a parabola in each of the other columns explains."""
+    rows = np.random.default_rng(0).permutation(np.argsort(dates, kind="stable"))[:_JUDGED_ROWS]
+    lines = [own[rows].astype(np.float64) for own in (dates, *others[:_JUDGED_COLUMNS])]
+    squares = [((own - own.mean()) / (np.ptp(own) or 1)) ** 2 for own in lines]
+    left = left_for_levels(examples.take(rows), lines + squares, classes)
+    return helpful(lines[0], left.residuals * np.sqrt(left.weights)[:, None])
+
+
+def _from_waves(plain: _Made, values: Floats, waves: list[Wave]) -> list[_Filled]:
+    filled = []
+    for cycle, limits in waves:
+        missing = float(cycle.of(np.array([plain.missing]))[0])
+        made = replace(plain, missing=missing, limits=limits, cycle=cycle)
+        filled.append((made, cycle.of(values).clip(*limits)))
+    return filled
 
 
 def _medians(X: Floats, has_gaps: Array) -> Floats:
