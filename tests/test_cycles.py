@@ -48,9 +48,9 @@ def model():
     return fit(table, load(table) + noise(700)).model_
 
 
-@pytest.mark.parametrize("doublings", [0, 5, 16])
-def test_the_cosine_by_folds_is_numpys(doublings):
-    turns = np.random.default_rng(0).uniform(-1.2, 1.2, (500, 2)) * 2**doublings
+def test_the_cosine_by_folds_is_numpys():
+    doublings = np.array([0, 5, 16])
+    turns = np.random.default_rng(0).uniform(-1.2, 1.2, (500, 3)) * 2**doublings
     turns[:9, 0] = np.arange(-4, 5) / 4
     expected = np.cos(2 * np.pi * turns.clip(-(2**doublings), 2**doublings))
     assert_allclose(NUMPY.cosine(turns, doublings), expected, atol=1e-9)
@@ -119,10 +119,11 @@ def test_cycles_are_differentiated_and_explained(model):
 
 
 @pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
+@pytest.mark.filterwarnings("ignore:float cannot follow")  # years of seconds may need double
 @pytest.mark.parametrize("precision", ["float", "int"])
 def test_cycles_export_to_c(precision, model, tmp_path):
     table, export = stamps(300, 1400, seed=4), Export(skrr.to_c(model, precision=precision))
-    found = export.decode(export.run(export.encode(model.as_numbers(table)), tmp_path)[:, :1])
+    found = export.decode(export.run(export.encode(model.as_numbers(table)), tmp_path)[0])
     assert_allclose(found[:, 0], model.predict(table), atol=NOISE / 5)
 
 

@@ -74,7 +74,7 @@ class DualOps(Ops):
         value = NUMPY.apply(function, x.value)
         return Dual(value, x.slopes * _DERIVATIVES[function](x.value, value))
 
-    def cosine(self, turns: Dual, doublings: int) -> Dual:
+    def cosine(self, turns: Dual, doublings: Floats) -> Dual:
         held = self.clip(turns, -(2.0**doublings), 2.0**doublings)
         rates = -2 * np.pi * np.sin(2 * np.pi * (held.value % 1))
         return Dual(NUMPY.cosine(held.value, doublings), held.slopes * rates)

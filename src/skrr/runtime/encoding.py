@@ -22,7 +22,8 @@ class Cycle(NamedTuple):
     doublings: int
 
     def of(self, values: Floats) -> Floats:
-        return NUMPY.cosine((values.astype(np.float64) - self.peak) / self.period, self.doublings)
+        turns = (values.astype(np.float64) - self.peak) / self.period
+        return NUMPY.cosine(turns, np.array(self.doublings))
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +95,7 @@ class Encoding:
             return values
         cyclic, (periods, peaks, doublings) = self._cyclic
         turns = (ops.take(values, cyclic) - peaks) * (1 / periods)
-        return ops.put(values * 1.0, cyclic, ops.cosine(turns, int(doublings.max())))
+        return ops.put(values * 1.0, cyclic, ops.cosine(turns, doublings))
 
     def of_table(self, X: Floats) -> Floats:
         """Encode rows that hold all the columns."""

@@ -91,15 +91,16 @@ class Ops(ABC):
     def gaussians(self, x: Value, centers: Centers) -> Value:
         """Return exp(-squared distance) to each centre."""
 
-    def cosine(self, turns: Value, doublings: int) -> Value:
-        """Return cos(2 pi turns), for up to 2^doublings turns either way.
+    def cosine(self, turns: Value, doublings: Floats) -> Value:
+        """Return cos(2 pi turns), for up to 2^doublings turns of each column either way.
 
         The cosine is even about every half turn, so the line can be folded in two again and again.
         """
-        reach = 2.0**doublings
-        x = self.clip(turns, 0.0, reach) - self.clip(turns, -reach, 0.0)
-        for half in 2.0 ** np.arange(doublings - 1, -2, -1):
-            x = self.clip(x, 0.0, half) - self.clip(x - half, 0.0, half)
+        x = self.clip(turns, -(2.0**doublings), 2.0**doublings)
+        x = self.clip(x, 0.0, np.inf) * 2.0 - x
+        for half in 2.0 ** np.arange(doublings.max() - 1, -2, -1):
+            x = self.clip(x, 0.0, 2 * half)  # only to show fixed point the range
+            x = self.clip(x, -np.inf, half) * 2.0 - x
         angle = self.clip(x, 0.0, 0.5) * (-2 * np.pi) + np.pi / 2
         square, series = angle * angle, _SINE[-1]
         for coefficient in _SINE[-2::-1]:
@@ -191,7 +192,7 @@ class NumpyOps(Ops):
         values.clip(-largest_exponent(values.itemsize), 0, out=values)
         return np.exp(values, out=values)
 
-    def cosine(self, turns: Floats, doublings: int) -> Floats:
+    def cosine(self, turns: Floats, doublings: Floats) -> Floats:
         return np.cos(2 * np.pi * (self.clip(turns, -(2.0**doublings), 2.0**doublings) % 1))
 
     def polynomial(
