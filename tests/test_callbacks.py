@@ -45,7 +45,7 @@ def test_callbacks_see_every_step_and_change_nothing(fitted):
 def test_a_callback_can_stop_the_search_with_a_usable_model():
     X, y = make_table()
     model = SparseKernelRidge().set_callbacks(Recorder(stop=True)).fit(X, y)
-    assert len(model.path_.n_centers) == 1
+    assert len(model.path_.n_bytes) <= 2  # the mean, and the first size that was tried
     assert rmse(model.predict(X), y) < 3 * NOISE
 
 

@@ -47,7 +47,7 @@ def as_frame(text):
 def test_fit_show_and_predict_agree_with_python(table, run, fitted):
     summary = run(f"fit {table} --target y -o model")
     assert re.search(f"Centres: +{fitted.n_centers_}\n", summary)
-    assert f"{os.path.getsize('model'):,} bytes" in summary
+    assert f"{fitted.n_bytes_:,} bytes, {os.path.getsize('model'):,} as a file" in summary
     assert f"{fitted.estimated_rmse_:.4g} on unseen rows" in summary
     assert re.search("Task: +regression of y\n", summary)
     assert f"{fitted.feature_importances_[0]:.1%}  a" in run("show model")
@@ -223,7 +223,7 @@ def test_standard_input(table, run):
 
 def test_a_constant_model_and_a_wild_value(run):
     TABLE.assign(y=3.0, a=np.append(X[1:, 0], 1e9)).to_csv("table.csv", index=False)
-    assert "1 row (a lone wild value)" in run("fit table.csv -t y -o model")
+    assert "a typo or a code: row 201)" in run("fit table.csv -t y -o model")
     assert "the model is a constant" in run("show model")
     assert list(as_frame(run("predict model table.csv"))["prediction"]) == [3] * 200
 

@@ -70,7 +70,7 @@ def test_sobol(run):
 def test_score_gives_each_classs_precision_and_recall(run, classifier):
     X, y, _ = make_classes(seed=4)
     said = run(classifier, np.column_stack([X, y]), "score model table.csv -t 4").out
-    figures = precision_recall_fscore_support(y, classifier.predict(X))
+    figures = precision_recall_fscore_support(y, classifier.predict(X), average=None)
     for label, (precision, recall, _, count) in enumerate(zip(*figures, strict=True)):
         assert f"{precision:>9.2%}  {recall:>7.2%}  {count:>7}  {label}\n" in said
     said = run(classifier, np.column_stack([X, y])[y > 0], "score model table.csv -t 4").out

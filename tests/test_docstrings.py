@@ -16,8 +16,8 @@ def documented(name):
     """Return a public name and its public methods, inherited ones included."""
     own = getattr(skrr, name)
     methods = inspect.getmembers(own, inspect.isroutine) if inspect.isclass(own) else []
-    ours = (each for _, each in methods if str(getattr(each, "__module__", "")).startswith("skrr"))
-    return [own, *(each for each in ours if not each.__name__.startswith("_"))]
+    public = (each for key, each in methods if not key.startswith("_"))
+    return [own, *(each for each in public if getattr(each, "__module__", "").startswith("skrr"))]
 
 
 @pytest.mark.parametrize("name", skrr.__all__)

@@ -117,8 +117,9 @@ def test_a_gradient_leads_an_optimiser_to_the_minimum():
     assert_allclose(found.x, [0.3, 240], rtol=0.05)
 
 
-def test_sobol_indices_of_a_polynomial():
-    model = polynomial([[1, 0, 0], [0, 1, 0], [1, 0, 1]], [1, 2, 3], intercept=1e6)
+@pytest.mark.parametrize("unit", [1, 1e-200, 1e200])
+def test_sobol_indices_of_a_polynomial(unit):
+    model = polynomial([[1, 0, 0], [0, 1, 0], [1, 0, 1]], np.array([1, 2, 3]) * unit, 1e6 * unit)
     found = skrr.sobol_indices(model)  # the variances are 1/3, 4/3 and 1
     assert_allclose(found.first, [1 / 8, 4 / 8, 0], atol=0.002)
     assert_allclose(found.total, [4 / 8, 4 / 8, 3 / 8], atol=0.002)

@@ -79,7 +79,9 @@ def sobol_indices(model: Any, bounds: Any = None) -> SobolIndices:
 
     at_a, at_b = outputs(A), outputs(B)
     both = np.vstack([at_a, at_b])
-    middle, spread = both.mean(axis=0), np.where(np.ptp(both, axis=0) > 0, both.std(axis=0), np.inf)
+    middle = both.mean(axis=0)
+    spread = np.hypot.reduce(both - middle) / np.sqrt(len(both))  # no square overflows
+    spread[np.ptp(both, axis=0) == 0] = np.inf
     first, total = np.zeros((2, model.n_columns, both.shape[1]))
     for at, column in enumerate(used):
         change = (outputs(np.where(owners == at, B, A)) - at_a) / spread
