@@ -1,6 +1,5 @@
 """Regret of suggested runs beside a Gaussian process, deviations, Sobol indices and cycles."""
 
-import sys
 import time
 import warnings
 from functools import partial
@@ -8,6 +7,7 @@ from functools import partial
 import click
 import numpy as np
 import pandas as pd
+from field_problems import SIMULATION
 from protocol import geometric_mean, print_table, target_row
 from scipy.optimize import minimize
 from scipy.stats import norm, qmc
@@ -19,6 +19,7 @@ import skrr
 
 STARTING_RUNS, SUGGESTED_RUNS = 10, 30
 LEAST_REGRET = 1e-6  # below which all count alike, so that no one problem rules the mean
+EXACT = 1e-4  # of the target's spread
 
 
 def branin(X):
@@ -165,11 +166,8 @@ def cycles(seeds):
     ]
 
 
-def deviations(folder, seeds):
-    sys.path.append(folder)
-    from field_problems import SIMULATION
-
-    rows = []
+def deviations(seeds):
+    rows, missed = [], 0
     for make in SIMULATION:
         shares, errors = [], []
         for problem in (make(np.random.default_rng(seed)) for seed in range(seeds)):
@@ -184,22 +182,20 @@ def deviations(folder, seeds):
             "Within 1.645 std": f"{np.mean(shares):.1%}",
         }
         rows.append({"": make.__name__} | figures)
+        missed += np.median(errors) > EXACT and not 0.8 <= np.mean(shares) <= 0.98
     print_table(rows)
+    return [target_row("Inexact fits whose share is not 80 to 98%", missed, 0, 0)]
 
 
-PARTS = {"regrets": regrets, "sobol": sobol, "cycles": cycles}
+PARTS = {"regrets": regrets, "deviations": deviations, "sobol": sobol, "cycles": cycles}
 
 
 @click.command(help=__doc__)
 @click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
 @click.option("--seeds", default=10)
-@click.option("--problems", help="The folder of field_problems.py, to judge deviations on.")
-def main(parts, seeds, problems):
+def main(parts, seeds):
     with threadpool_limits(1):
-        if problems:
-            deviations(problems, seeds)
-        if parts or not problems:
-            print_table([row for name in parts or PARTS for row in PARTS[name](seeds)])
+        print_table([row for name in parts or PARTS for row in PARTS[name](seeds)])
 
 
 if __name__ == "__main__":

@@ -56,6 +56,16 @@ def test_several_outputs_are_explained_against_a_table(parts, output, run):
     run(model, X, "predict model table.csv --background few.csv -o few.csv", status=1)
 
 
+def test_fit_may_balance_the_classes(run, classifier):
+    X, y, _ = make_classes(200, 2)
+    table = pd.DataFrame(X, columns=list("abcd")).assign(y=y)
+    run(classifier, table, "fit table.csv -t y -o balanced --class-weight balanced")
+    expected = skrr.SparseKernelClassifier(class_weight="balanced").fit(X, y).predict_proba(X)
+    assert_allclose(skrr.load("balanced").predict_proba(X), expected, atol=1e-4)
+    said = run(classifier, table, "fit table.csv -t a -o other --class-weight balanced", status=1)
+    assert "is for classes" in said.err
+
+
 def test_sobol(run):
     model = polynomial([[1, 0], [0, 1]], [1, 2])
     assert run(model, [], "sobol model").out.splitlines()[2:] == [

@@ -8,13 +8,13 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from compiled import Export
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from onnxruntime import InferenceSession
 from tables import classify, fit, rmse
 
 import skrr
+from skrr.cli.main import main
 from skrr.data.prepared.cycles import DAY, WEEK, YEAR, helpful
 from skrr.runtime.ops import NUMPY, NumpyOps, Ops
 
@@ -122,6 +122,8 @@ def test_cycles_are_differentiated_and_explained(model):
 @pytest.mark.filterwarnings("ignore:float cannot follow")  # years of seconds may need double
 @pytest.mark.parametrize("precision", ["float", "int"])
 def test_cycles_export_to_c(precision, model, tmp_path):
+    from compiled import Export
+
     table, export = stamps(300, 1400, seed=4), Export(skrr.to_c(model, precision=precision))
     found = export.decode(export.run(export.encode(model.as_numbers(table)), tmp_path)[0])
     assert_allclose(found[:, 0], model.predict(table), atol=NOISE / 5)
@@ -132,6 +134,66 @@ def test_cycles_export_to_onnx(model):
     session = InferenceSession(skrr.to_onnx(model).SerializeToString())
     (found,) = session.run(None, {"X": model.as_numbers(table)})
     assert_allclose(found[:, 0], model.predict(table), atol=1e-7)
+
+
+def angles(count, seed=0):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"speed": rng.uniform(1, 2, count), "angle": rng.uniform(0, 360, count)})
+    return table, table["speed"] * np.exp(np.cos(np.radians(table["angle"] - 20)))
+
+
+def test_a_periodic_column_wraps():
+    (table, y), (new, truth) = angles(80), angles(300, seed=1)
+    model = fit(table, y, periodic={"angle": 360})
+    assert rmse(model.predict(new), truth) < 0.02
+    for turns in (-3, 1, 50):
+        moved = new.assign(angle=new["angle"] + 360 * turns)
+        assert_allclose(model.predict_interval(moved), model.predict_interval(new), atol=1e-6)
+    by_position = fit(table.to_numpy(), y, periodic={1: 360})
+    assert_allclose(by_position.predict(new.to_numpy()), model.predict(new))
+    effect = skrr.EffectDisplay.from_estimator(model, 1, moved + table, ax=Figure().subplots())
+    assert 0 <= effect.effect.grid.min() < effect.effect.grid.max() < 360
+
+
+def test_a_periodic_column_may_have_gaps_or_be_a_date():
+    table, y = angles(200)
+    table.loc[:19, "angle"] = np.nan
+    classifier = classify(table, np.where(table["angle"].isna(), 2, y > 2), periodic={"angle": 360})
+    assert classifier.score(table, np.where(table["angle"].isna(), 2, y > 2)) > 0.9
+    tide, times = pd.Timedelta(hours=12.42), stamps(200, 100)
+    height = np.sin(2 * np.pi * ((times["time"] - times["time"][0]) / tide))
+    model = fit(times, height, periodic={"time": tide})
+    assert_allclose(model.predict(times + 1000 * tide), height, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("periodic", "message"),
+    [
+        (["angle"], "must be a dict"),
+        ({"angel": 360}, "did you mean 'angle'"),
+        ({"angle": 0}, "positive number"),
+        ({"angle": "360"}, "positive number"),
+        ({"angle": np.inf}, "positive number"),
+        ({"angle": 1e-20}, "lost in the rounding"),
+        ({"side": 2}, "'side' holds text"),
+    ],
+)
+def test_bad_periods(periodic, message):
+    table, y = angles(20)
+    with pytest.raises(ValueError, match=message):
+        fit(table.assign(side=["left", "right"] * 10), y, periodic=periodic)
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_the_command_takes_periods(streamed, small_samples, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    table = angles(4000 if streamed else 60)[0]
+    table.assign(y=np.sin(np.radians(table["angle"]))).to_csv("table.csv", index=False)
+    command = ["fit", "table.csv", "-t", "y", "-o", "model", "--periodic"]
+    assert main([*command, "Angle=360"]) == 0
+    assert not re.search("Equation:.*angle", capsys.readouterr().out)  # it is no polynomial in that
+    assert_allclose(skrr.load("model").predict([[1.5, 450]]), 1, atol=0.01)
+    assert main([*command, "angle"]) == 2
 
 
 def test_a_report_draws_each_cycle(model):

@@ -51,7 +51,10 @@ def fit_source(source: Source, roles: Roles, on_cluster: bool, **parameters: Any
     elif classes and y.dtype.kind == "f":
         y = y.astype(str)  # the user has asked for classes, fractions or not
     kind = SparseKernelClassifier if classes else SparseKernelRidge
-    estimator = kind(**parameters)
+    if not classes and parameters.pop("class_weight"):
+        raise ValueError("--class-weight is for classes, and the target was taken as a quantity")
+    periods = parameters.pop("periodic").items()
+    estimator = kind(periodic={table.name_of(own): each for own, each in periods}, **parameters)
     large = None
     if len(table) < drawn.count:
         large = FileTable(reader, on_cluster, roles, table, drawn.count, problem.labelled)

@@ -36,6 +36,22 @@ bounds = click.option(
 )
 
 
+def _periods(context: Any, option: Any, given: tuple[str, ...]) -> dict[str, float]:
+    try:
+        return {name: float(period) for name, period in (own.rsplit("=", 1) for own in given)}
+    except ValueError as error:
+        raise click.BadParameter("give a column and its period, such as angle=360") from error
+
+
+periodic = click.option(
+    "--periodic",
+    multiple=True,
+    metavar="COLUMN=PERIOD",
+    callback=_periods,
+    help="A column that wraps, such as angle=360. Repeat it for several.",
+)
+
+
 def columns(
     flag: str, name: str, text: str, *aliases: str, **settings: Any
 ) -> Callable[[Command], Command]:

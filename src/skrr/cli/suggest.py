@@ -16,7 +16,7 @@ def suggest_source(
     table = concatenate(list(source.batches()))
     # A run with no result yet is kept, so that it is not suggested again.
     problem = pose(table, roles, with_gaps=True)
-    bounds = {table.names[table.find(name)]: pair for name, pair in bounds.items()}
+    bounds = {table.name_of(name): pair for name, pair in bounds.items()}
 
     from skrr.estimators.suggesting import suggest
 

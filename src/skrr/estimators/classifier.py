@@ -33,6 +33,9 @@ class SparseKernelClassifier(ClassifierMixin, SelfTuned):
         None allows one for every six rows, from 32 up to 512.
     max_bytes : int, default=None
         The most that `n_bytes_` may be. The fit takes fewer if they do as well.
+    periodic : dict, default=None
+        The period of each column that wraps, by name or position, such as `{"angle": 360}`. A
+        date needs none: its hour, weekday and season are tried anyway.
     class_weight : dict, "balanced" or None, default=None
         Multiplies the weights of each class's rows, and so tilts the probabilities toward it.
     random_state : int, RandomState instance or None, default=0
@@ -78,12 +81,14 @@ class SparseKernelClassifier(ClassifierMixin, SelfTuned):
         max_centers: int | None = None,
         *,
         max_bytes: int | None = None,
+        periodic: Any = None,
         class_weight: Any = None,
         random_state: Any = 0,
         device: str = "cpu",
     ) -> None:
         self.max_centers = max_centers
         self.max_bytes = max_bytes
+        self.periodic = periodic
         self.class_weight = class_weight
         self.random_state = random_state
         self.device = device

@@ -40,6 +40,7 @@ class SelfTuned(KernelEstimator):
 
     max_centers: int | None
     max_bytes: int | None
+    periodic: Any
     random_state: Any
     device: str
     path_: Any
@@ -87,6 +88,7 @@ class SelfTuned(KernelEstimator):
             X, y, sample_weight, groups = remote.sample
             large = remote if remote.is_sampled else None
         table, task, code = self._pose(X, y, sample_weight, groups)
+        table = table.wrapping(self.periodic)
         if large is None and len(table.rows) > sampling.sample_size(table.examples.X.shape[1]):
             whole, table = table, self._sample(table, rng)
             large = MemoryTable(whole.examples)

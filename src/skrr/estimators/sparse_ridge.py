@@ -32,6 +32,9 @@ class SparseKernelRidge(KernelRegressor, SelfTuned):
         The same value gives the same model.
     max_bytes : int, default=None
         The most that `n_bytes_` may be. The fit takes fewer if they do as well.
+    periodic : dict, default=None
+        The period of each column that wraps, by name or position, such as `{"angle": 360}`. A
+        date needs none: its hour, weekday and season are tried anyway.
     device : str, default="cpu"
         "cuda" runs the passes over many rows on a GPU, through PyTorch or CuPy.
 
@@ -74,11 +77,13 @@ class SparseKernelRidge(KernelRegressor, SelfTuned):
         random_state: Any = 0,
         *,
         max_bytes: int | None = None,
+        periodic: Any = None,
         device: str = "cpu",
     ) -> None:
         self.max_centers = max_centers
         self.random_state = random_state
         self.max_bytes = max_bytes
+        self.periodic = periodic
         self.device = device
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:

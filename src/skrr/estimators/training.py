@@ -9,7 +9,13 @@ from skrr.data.prepared.examples import Examples
 from skrr.data.prepared.expansion import expand
 from skrr.data.prepared.table import Prepared, as_given
 from skrr.estimators.labels import number_labels
-from skrr.estimators.validation import check_table, check_targets, check_weights, target_names
+from skrr.estimators.validation import (
+    check_periods,
+    check_table,
+    check_targets,
+    check_weights,
+    target_names,
+)
 from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.inputs import column_names
 from skrr.runtime.model import Model
@@ -47,6 +53,10 @@ class Training:
 
     def take(self, rows: Indices) -> "Training":
         return replace(self, examples=self.examples.take(rows)).reweighted(np.ones(len(rows)))
+
+    def wrapping(self, periodic: Any) -> "Training":
+        periods = check_periods(periodic, self.column_names, self.examples.X, self.schema)
+        return replace(self, schema=replace(self.schema, periods=periods))
 
     def expanded(self, supervised: bool = False) -> "Training":
         """Turn categories and missing values into finite columns, with no row in doubt."""

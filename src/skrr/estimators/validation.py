@@ -1,6 +1,9 @@
 """scikit-learn's input checks, with errors that name the column and the row."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from datetime import timedelta
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, check_random_
 from skrr.data.frames import is_plain, read_columns
 from skrr.estimators.large import is_dask
 from skrr.runtime.arrays import Floats
+from skrr.runtime.bounds import position_of
+from skrr.runtime.cells import as_number
 from skrr.runtime.inputs import (
     as_floats,
     as_table,
@@ -26,6 +31,7 @@ from skrr.runtime.schema import MOST_COLUMNS, Schema
 # float32 is kept as it is, so that the solver can tell what a column's last bits are.
 NUMBERS = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
 _LARGEST_VALUE = 1e300
+_MOST_TURNS = 1e12  # which leave a float four digits for the place within one
 
 
 def check_targets(y: Any) -> tuple[Floats, bool]:
@@ -68,6 +74,23 @@ def _refuse_extreme(values: Floats, names: tuple[str, ...] | None, what: str) ->
         refuse_infinite(values, labels)
         label = labels[int((np.abs(values) > _LARGEST_VALUE).any(axis=0).argmax())]
         raise ValueError(f"{what} {label!r} has a value beyond {_LARGEST_VALUE:g}")
+
+
+def check_periods(periodic: Any, names: Any, X: Floats, schema: Schema) -> dict[int, float]:
+    """Return the period of each column that wraps, by its position."""
+    if not (periodic is None or isinstance(periodic, Mapping)):
+        raise ValueError(f"periodic must be a dict such as {{'angle': 360}}, not {periodic!r}")
+    periods = {}
+    for column, given in (periodic or {}).items():
+        at = position_of(column, names, X.shape[1])
+        if at in schema.categories or at in schema.identifiers:
+            raise ValueError(f"column {column!r} holds text, so it cannot be periodic")
+        periods[at] = period = as_number(given) if isinstance(given, Real | timedelta) else np.nan
+        if not 0 < period < np.inf:
+            raise ValueError(f"the period of {column!r} must be a positive number, not {given!r}")
+        if np.fmax.reduce(np.abs(X[:, at])) / _MOST_TURNS > period:
+            raise ValueError(f"the period of {column!r} is lost in the rounding of its values")
+    return periods
 
 
 def target_names(y: Any) -> tuple[str, ...] | None:

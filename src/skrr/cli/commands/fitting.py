@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 @click.option("--report", type=options.NEW_FILE, help="Also write a page of plots, as HTML.")
 @click.option("--max-centers", type=click.IntRange(min=0), help="The most centres to use.")
 @click.option("--max-bytes", type=click.IntRange(min=4), help="The most bytes of numbers to use.")
+@options.periodic
+@click.option(
+    "--class-weight", type=click.Choice(["balanced"]), help="Let all classes count alike."
+)
 @click.option("--weight", metavar="COLUMN", help="A column of relative row weights.")
 @click.option("--group", metavar="COLUMN", help="A column that says which rows belong together.")
 @options.drop
@@ -38,6 +42,8 @@ def fit(
     report: Path | None,
     max_centers: int | None,
     max_bytes: int | None,
+    periodic: dict[str, float],
+    class_weight: str | None,
     seed: int,
     device: str,
     scheduler: str | None,
@@ -54,6 +60,8 @@ def fit(
     parameters = {
         "max_centers": max_centers,
         "max_bytes": max_bytes,
+        "periodic": periodic,
+        "class_weight": class_weight,
         "random_state": seed,
         "device": device,
     }

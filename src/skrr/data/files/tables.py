@@ -118,6 +118,10 @@ class Table:
             hint += " (if the names are on another line, give the lines above it with --skip)"
         raise ValueError(f"{self.files[0]} has no column {name!r}{hint}")
 
+    def name_of(self, name: str) -> str:
+        """Return a column's name as the table spells it."""
+        return self.names[self.find(name)]
+
     def kind(self, position: int) -> str:
         """Return "numbers", "dates", "text" or "empty", or else the name of a type of no use."""
         column = self.columns[position]

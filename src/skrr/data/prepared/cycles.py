@@ -1,4 +1,4 @@
-"""The cycles that a column offers: those of the calendar, or one of a period that the user gives."""
+"""The cycles that a column offers: those of the calendar, or one that the user gives."""
 
 import numpy as np
 from scipy.special import fdtrc
