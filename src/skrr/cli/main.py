@@ -13,7 +13,7 @@ import click
 from skrr import __version__
 from skrr.cli import options
 from skrr.cli.commands import exporting, fitting
-from skrr.cli.output import say, standard_output
+from skrr.cli.output import note, say, write_table
 from skrr.runtime.atomic import replacing
 
 if TYPE_CHECKING:
@@ -37,45 +37,53 @@ cli.add_command(exporting.export)
 @cli.command()
 @options.model
 @options.table
-@click.option(
-    "-o", "--output", type=options.NEW_FILE, help="Write to this file, not standard output."
-)
+@options.output
 @options.interval
+@click.option("--std", is_flag=True, help="Add each prediction's standard deviation.")
+@click.option("--gradient", is_flag=True, help="Add its derivative by each column.")
+@click.option("--explain", is_flag=True, help="Add each column's contribution to it.")
+@click.option(
+    "--background",
+    type=click.Path(exists=True, path_type=Path),
+    help="Explain by comparison with this table's rows.",
+)
 @options.columns("--id", "carried", "A column to copy to the output. Repeat it for several.")
-def predict(
-    model: Path,
-    source: "Source",
-    output: Path | None,
-    interval: float | None,
-    carried: tuple[str, ...],
-) -> None:
+def predict(model: Path, source: "Source", output: Path | None, **extras: Any) -> None:
     """Write a MODEL's predictions for the rows of a TABLE as CSV."""
-    options.check_outputs([output], model, source.path)
-    from skrr.cli.predict import predict_source
-    from skrr.data.files.writing import write_csv
+    options.check_outputs([output], model, source.path, extras["background"] or model)
+    from skrr.cli.predict import Extras, predict_source
     from skrr.runtime.model_file import load
 
-    batches = predict_source(load(model), source, interval, carried)
-    if output:
-        with replacing(output) as stream:
-            write_csv(batches, stream)
-    else:
-        with standard_output() as text:
-            write_csv(batches, text.buffer)
+    write_table(predict_source(load(model), source, Extras(**extras)), output)
 
 
 @cli.command()
 @options.model
 @options.table
-@options.columns(
-    "--target", "targets", "The target, if it has another name than in training.", "-t"
-)
+@options.renamed_targets
 def score(model: Path, source: "Source", targets: tuple[str, ...]) -> None:
     """Measure a MODEL on a TABLE that has the target."""
     from skrr.cli.score import score_source
     from skrr.runtime.model_file import load
 
     say(score_source(load(model), source, targets))
+
+
+@cli.command()
+@options.model
+@options.table
+@click.option("-o", "--output", required=True, type=options.NEW_FILE, help="The page to write.")
+@options.renamed_targets
+def report(model: Path, source: "Source", output: Path, targets: tuple[str, ...]) -> None:
+    """Write a page of HTML about a MODEL, on the rows of a TABLE."""
+    options.check_outputs([output], model, source.path)
+    from skrr.cli.report import report_source
+    from skrr.runtime.model_file import load
+
+    page, notes = report_source(load(model), source, targets)
+    with replacing(output) as stream:
+        stream.write(page.encode())
+    note(notes)
 
 
 @cli.command()
@@ -89,6 +97,17 @@ def show(model: Path) -> None:
     say(summary(loaded))
     if loaded.used_columns and loaded.importances is not None:
         say("\n" + importance_table(loaded))
+
+
+@cli.command()
+@options.model
+@options.bounds
+def sobol(model: Path, bounds: dict[str, tuple[str, str]]) -> None:
+    """Share the variance of a MODEL's predictions among its columns."""
+    from skrr.cli.sobol import sobol_table
+    from skrr.runtime.model_file import load
+
+    say(sobol_table(load(model), bounds))
 
 
 @cli.command()
@@ -125,6 +144,41 @@ def select(
     from skrr.cli.select import select_source
 
     say(select_source(source, Roles([target], **roles), count, method, seed, device))
+
+
+@cli.command()
+@options.table
+@click.option("-t", "--target", required=True, metavar="COLUMN", help="The column of results.")
+@click.option("--minimize", is_flag=True, help="Seek the least result, which is the default.")
+@click.option("--maximize", is_flag=True, help="Seek the greatest result.")
+@click.option("--explore", is_flag=True, help="Seek the runs that would teach a model most.")
+@click.option("-n", "count", type=click.IntRange(min=1), default=1, help="How many runs.")
+@options.bounds
+@options.output
+@options.drop
+@options.text
+@options.seed
+def suggest(
+    source: "Source",
+    target: str,
+    count: int,
+    bounds: dict[str, tuple[str, str]],
+    output: Path | None,
+    seed: int,
+    **given: Any,
+) -> None:
+    """Suggest the next runs of an experiment, from a TABLE of those so far, as CSV."""
+    goals = [goal for goal in ("minimize", "maximize", "explore") if given.pop(goal)] or [
+        "minimize"
+    ]
+    if len(goals) > 1:
+        raise click.UsageError("give only one of --minimize, --maximize and --explore")
+    options.check_outputs([output], source.path)
+    from skrr.cli.roles import Roles
+    from skrr.cli.suggest import suggest_source
+
+    roles = Roles([target], "regression", **given)
+    write_table([suggest_source(source, roles, bounds, count, goals[0], seed)], output)
 
 
 @cli.command()

@@ -11,6 +11,7 @@ Command = Callable[..., None]
 
 NEW_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 model = click.argument("model", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+output = click.option("-o", "--output", type=NEW_FILE, help="Write here, not to standard output.")
 seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="The random seed.")
 device = click.option("--device", default="cpu", help="cpu, or cuda for a GPU.")
 task = click.option(
@@ -25,6 +26,30 @@ interval = click.option(
     metavar="COVERAGE",
     help="Add bounds that hold this share of the targets, such as 0.9.",
 )
+bounds = click.option(
+    "--bounds",
+    nargs=3,
+    multiple=True,
+    metavar="COLUMN LOW HIGH",
+    callback=lambda context, option, given: {column: (low, high) for column, low, high in given},
+    help="A column's range, if not that of its table. Repeat it for several.",
+)
+
+
+def _periods(context: Any, option: Any, given: tuple[str, ...]) -> dict[str, float]:
+    try:
+        return {name: float(period) for name, period in (own.rsplit("=", 1) for own in given)}
+    except ValueError as error:
+        raise click.BadParameter("give a column and its period, such as angle=360") from error
+
+
+periodic = click.option(
+    "--periodic",
+    multiple=True,
+    metavar="COLUMN=PERIOD",
+    callback=_periods,
+    help="A column that wraps, such as angle=360. Repeat it for several.",
+)
 
 
 def columns(
@@ -36,6 +61,9 @@ def columns(
     )
 
 
+renamed_targets = columns(
+    "--target", "targets", "The target, if it has another name than in training.", "-t"
+)
 drop = columns("--drop", "dropped", "A column to leave out. Repeat it for several.")
 
 

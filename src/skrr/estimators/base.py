@@ -10,12 +10,13 @@ from sklearn.callback import CallbackSupportMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
-from skrr.data.frames import describe_columns
 from skrr.estimators import validation
 from skrr.estimators.large import is_dask
 from skrr.runtime.arrays import Floats
 from skrr.runtime.model import Model
 from skrr.runtime.schema import Schema
+
+_SAMPLE_ROWS, _SAMPLE_CELLS = 500, 10**6  # enough for a plot, and little beside the table
 
 
 class KernelEstimator(CallbackSupportMixin, BaseEstimator):
@@ -24,6 +25,24 @@ class KernelEstimator(CallbackSupportMixin, BaseEstimator):
     def in_range(self, X: Any) -> Any:
         """Tell for each row whether training has covered its values, categories and gaps."""
         return self._apply("in_range", X)
+
+    def gradient(self, X: Any) -> Floats:
+        """Return the exact derivative of each prediction, or logit, by each column.
+
+        The shape is (n_rows, n_columns), with a last axis for several targets or logits. See
+        `Model.gradient`.
+        """
+        return self._apply("gradient", X)
+
+    def contributions(self, X: Any, background: Any = None) -> Floats:
+        """Return each column's share of each prediction, or logit, and last the baseline.
+
+        They are Shapley values against the `background` rows, and a row of them sums to its
+        prediction. See `Model.contributions`.
+        """
+        if background is not None:
+            background = validation.check_rows(self, background)
+        return self._apply("contributions", X, background=background)
 
     def _keep_model(self, model: Model) -> None:
         self.model_, self.n_centers_ = model, model.n_centers
@@ -53,8 +72,10 @@ class KernelEstimator(CallbackSupportMixin, BaseEstimator):
         return metric(y, predicted, sample_weight=sample_weight)
 
     def _keep_marginals(self, numbers: Floats, schema: Schema) -> None:
-        """Keep each column's low, typical and high value, along which a report draws effects."""
-        self._marginals = describe_columns(numbers, schema)
+        """Keep a sample of the inputs, among which a report finds each column's effect."""
+        count = min(_SAMPLE_ROWS, _SAMPLE_CELLS // numbers.shape[1] + 1)
+        drawn = np.random.default_rng(0).choice(len(numbers), min(count, len(numbers)), False)
+        self._sample_rows = numbers[drawn].astype(np.float64)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -66,9 +87,14 @@ class KernelEstimator(CallbackSupportMixin, BaseEstimator):
 
 
 class KernelRegressor(MultiOutputMixin, RegressorMixin, KernelEstimator):
-    def predict(self, X: Any) -> Floats:
-        """Predict the targets, in the shape that `fit` was given them."""
-        return self._apply("predict", X)
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Predict the targets, in the shape that `fit` was given them.
+
+        With `return_std`, also return the standard deviation of a new target about each, noise
+        included. It is in step with the 90% interval.
+        """
+        predictions = self._apply("predict", X)
+        return (predictions, self._apply("predict_std", X)) if return_std else predictions
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the R² of the predictions, averaged over the targets."""

@@ -100,6 +100,9 @@ class Table:
         file, row = self.origins[index]
         return f"{self.files[file]}, row {row}"
 
+    def has(self, name: str) -> bool:
+        return (_fold(name),) in self._positions
+
     def find(self, name: str) -> int:
         """Return a column's position. Spaces, underscores and case count only if they must."""
         found = self._positions.get(name) or self._positions.get((_fold(name),), [])
@@ -114,6 +117,10 @@ class Table:
         if self.passed:
             hint += " (if the names are on another line, give the lines above it with --skip)"
         raise ValueError(f"{self.files[0]} has no column {name!r}{hint}")
+
+    def name_of(self, name: str) -> str:
+        """Return a column's name as the table spells it."""
+        return self.names[self.find(name)]
 
     def kind(self, position: int) -> str:
         """Return "numbers", "dates", "text" or "empty", or else the name of a type of no use."""
