@@ -12,7 +12,7 @@ from skrr.export.cgen.interface import comment, declarations, named_places
 from skrr.export.cgen.program import flash_macros
 from skrr.export.request import check_request
 
-PRECISIONS = ("double", "float")
+PRECISIONS = ("double", "float", "int")
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from skrr.export.request import Request
+from skrr.export.request import Request, holds_whole_numbers
 from skrr.runtime.arrays import Floats
 from skrr.runtime.encoding import Encoding
 from skrr.runtime.formula import Formula
@@ -57,6 +57,8 @@ def make_probes(request: Request) -> Probes:
     rows, aims = np.empty((N_PROBES, len(request.columns))), _among_centers(formula, rng)
     for slot, position in enumerate(request.columns.tolist()):
         candidates = _candidates(request, position, rng)
+        if holds_whole_numbers(request.model, position):
+            candidates = candidates.round()
         rows[:, slot] = rng.choice(candidates, N_PROBES)
         corners = rng.choice([np.nanmin(candidates), np.nanmax(candidates)], N_PROBES // 16)
         rows[: len(corners), slot] = corners

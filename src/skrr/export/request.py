@@ -9,6 +9,7 @@ from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.model import Model, model_of
 from skrr.runtime.ops import NUMPY, Ops, Value
 
+_LONG_RANGE = 100  # a shorter one, such as 0 to 1, often has whole ends and fractions between
 IN_DOUBLE = "float cannot follow this model closely enough, so the export computes in double"
 
 
@@ -64,6 +65,15 @@ def describe_column(model: Model, position: int) -> tuple[str, tuple[str, ...]]:
     if position in model.schema.categories:
         return "category", model.schema.categories[position]
     return "seconds since 1970 began, in UTC" if position in model.schema.dates else "number", ()
+
+
+def holds_whole_numbers(model: Model, position: int) -> bool:
+    """Codes do. Of other columns the model records no more than a long range with whole ends."""
+    low, high = (model.ranges or {}).get(position, (0, 0))
+    counts = high - low >= _LONG_RANGE and low % 1 == high % 1 == 0
+    tables = zip(model.source, model.formula.encoding.tables, strict=True)
+    coded = any(at == position and own is not None and len(own) > 1 for at, own in tables)
+    return counts or coded or position in model.schema.categories
 
 
 def power_of_two(sizes: Any) -> Any:

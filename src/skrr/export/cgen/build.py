@@ -9,10 +9,12 @@ from skrr.export.cgen.columns import Column, ColumnOps, Row
 from skrr.export.cgen.expression import INT, LARGEST, element, rounded
 from skrr.export.cgen.program import Function, Program
 from skrr.export.probes import Probes
+from skrr.export.request import power_of_two
 from skrr.runtime.arrays import Floats
 
 SUFFIXES = {"double": "", "float": "f", INT: "i"}
 MISSING = -LARGEST - 1
+_FAR = 16  # a column this many of its ranges from 0 spends four bits on where it lies
 
 
 class Units(NamedTuple):
@@ -34,6 +36,13 @@ class Units(NamedTuple):
 
     def decode(self, raw: Floats) -> Floats:
         return raw / self.scales + self.offsets
+
+
+def offsets_of(values: Floats) -> Floats:
+    """Return a round number near each column that lies far from 0, such as a day's timestamps."""
+    low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+    step = power_of_two(high - low)
+    return np.where((np.abs(low) > _FAR * step) & (high > low), np.rint(low / step) * step, 0.0)
 
 
 @dataclass(frozen=True)
@@ -66,7 +75,7 @@ def output_order(probes: Probes) -> list[int]:
 @np.errstate(all="ignore")  # as in C, a gap passes through the arithmetic before it is filled
 def build(probes: Probes, ops: ColumnOps, inputs: Units, outputs: Units) -> Build:
     request, program, kind = probes.request, ops.program, ops.kind
-    suffix, bounds = SUFFIXES[kind], (-LARGEST, LARGEST) if kind == INT else ()
+    suffix, bounds = SUFFIXES[kind], (MISSING, LARGEST) if kind == INT else ()
     columns = [
         Column(element("x", slot, kind, raw, *bounds), 1 / scale, offset)
         for slot, (raw, scale, offset) in enumerate(

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skrr.export.cgen.build import Build, Units, build
+from skrr.export.cgen.build import Build, Units, build, offsets_of
+from skrr.export.cgen.fixed_choice import in_fixed_point
 from skrr.export.cgen.floating import DoubleOps, FloatOps, unit_for
 from skrr.export.probes import Probes, make_probes
-from skrr.export.request import IN_DOUBLE, Request, power_of_two
+from skrr.export.request import IN_DOUBLE, Request
 from skrr.runtime.arrays import Floats
-
-_FAR = 16  # a column this many of its ranges from 0 spends four bits on where it lies
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,9 @@ def choose(request: Request, precision: str) -> Choice:
     if precision == "double":
         core = _in_double(probes)
         return Choice(core, core.kind, core.inputs, core.outputs)
+    if precision == "int":
+        core = in_fixed_point(probes)
+        return Choice(core, core.kind, core.inputs, core.outputs)
     for centered in (False, True):
         units = _float_units(probes.rows, centered), _float_units(probes.expected, centered)
         core = build(probes, FloatOps(), *units)
@@ -44,12 +46,5 @@ def _in_double(probes: Probes) -> Build:
 
 
 def _float_units(values: Floats, centered: bool) -> Units:
-    offsets = _offsets(values) * centered
+    offsets = offsets_of(values) * centered
     return Units(1 / unit_for(np.nanmax(np.abs(values - offsets), axis=0)), offsets)
-
-
-def _offsets(values: Floats) -> Floats:
-    """Return a round number near each column that lies far from 0, such as a day's timestamps."""
-    low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
-    step = power_of_two(high - low)
-    return np.where((np.abs(low) > _FAR * step) & (high > low), np.rint(low / step) * step, 0.0)

@@ -148,7 +148,7 @@ class ColumnOps(Ops):
 
         self.function.each([[term] for term in terms], accumulate)
         self.program.n_operations += 2 * weights.size
-        bounds = [()] * count if bounds is None else [(-own, own) for own in bounds]
+        bounds = bounds or [()] * count
         return [element(name, t, self.kind, totals[:, t], *bounds[t]) for t in range(count)]
 
     def samples(self, expressions: Sequence[Expression]) -> Any:

@@ -28,7 +28,7 @@ class Expression:
     cost: int = 1  # arithmetic operations and comparisons
 
     def __post_init__(self) -> None:
-        if self.kind == INT and self.size > LARGEST:
+        if self.kind == INT and not (self.low >= -LARGEST - 1 and self.high <= LARGEST):
             raise OverflowError("a number would not fit in 32 bits")
 
     @property
@@ -76,7 +76,7 @@ class Expression:
 
 def constant(value: Any, kind: str) -> Expression:
     if kind in (INT, INDEX):
-        value = round(value)
+        value = round(float(value))
         return Expression("", (), kind, np.int64(value), value, value, cost=0)
     return Expression("", (), kind, rounded(value, kind)[()], cost=0)
 

@@ -134,9 +134,7 @@ class FloatOps(ColumnOps):
         units = unit_for(np.abs(scheme.coefficients).max(axis=1))
         weights = rounded(scheme.coefficients / units[:, None], kind)
         table = self.program.table("coefficients", weights, kind)
-        runs = self.program.records(
-            "runs", {"variable": (scheme.variables, INDEX), "code": (scheme.codes, INDEX)}
-        )
+        runs = scheme.table(self.program)
         # Lines that start with ' carry the derivative along the step.
         lines = f"""\
 {kind} v = 0, stack[{scheme.depth * len(arrays)}], *top = stack;

@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from skrr.export.cgen.expression import INDEX
+from skrr.export.cgen.program import Program, Table
 from skrr.runtime.arrays import Floats, Indices
 
 _Term = tuple[int, ...]
@@ -31,6 +33,10 @@ class Scheme:
         """The most values that the stack holds."""
         pops = self.codes & POP > 0
         return int((np.cumsum((self.codes & PUSH) - pops) + pops).max(initial=1))
+
+    def table(self, program: Program) -> dict[str, Table]:
+        fields = {"variable": (self.variables, INDEX), "code": (self.codes, INDEX)}
+        return program.records("runs", fields)
 
     def run(self, coefficients: Any, zero: Any, step: Callable[[Any, Any, int], Any]) -> Any:
         """Do as the C does, where `step(v, coefficient, variable)` gives the next v."""

@@ -21,8 +21,8 @@ from skrr.export.cgen.expression import (
 _WIDTH = 100
 # Each type that a table may hold: its bytes, and how AVR reads it from flash.
 _STORED = {
-    "int8_t": (1, "(int8_t)pgm_read_byte(&(a))"),
-    "int16_t": (2, "(int16_t)pgm_read_word(&(a))"),
+    "int8_t": (1, "(int32_t)(int8_t)pgm_read_byte(&(a))"),
+    "int16_t": (2, "(int32_t)(int16_t)pgm_read_word(&(a))"),
     INT: (4, "(int32_t)pgm_read_dword(&(a))"),
     "float": (4, "pgm_read_float(&(a))"),
     "double": (8, "__extension__({ double d_; memcpy_P(&d_, &(a), sizeof d_); d_; })"),
@@ -45,8 +45,8 @@ class Program:
         """Return the definitions, less those that the formula made and then had no use for."""
         kept, called = [], set[str]()
         for text in reversed(self.definitions):
-            names = re.findall(r"\$\{p\}_\w+(?=[(\[])", text)
-            if not text.startswith("static") or names[0] in called:
+            names = re.findall(r"\$\{p\}_\w+(?=[(\[,])", text)
+            if not re.search("^static", text, re.MULTILINE) or names[0] in called:
                 kept.append(text)
                 called.update(names)
         return "\n".join(reversed(kept))
@@ -55,9 +55,12 @@ class Program:
         if text not in self.definitions:
             self.definitions.append(text)
 
-    def table(self, stem: str, values: Any, kind: str) -> "Table":
-        """Define an array of one or two axes. Integers take the narrowest type that holds them."""
-        table = Table(f"${{p}}_{self.name(stem)}", stored_as(values, kind))
+    def function(self, signature: str, lines: list[str]) -> None:
+        self.define("\n".join([signature, "{", *indented(lines), "}\n"]))
+
+    def table(self, stem: str, values: Any, kind: str, stored: str | None = None) -> "Table":
+        """Define an array of one or two axes. By default, of the narrowest type that will do."""
+        table = Table(f"${{p}}_{self.name(stem)}", stored or stored_as(values, kind))
         shape = "".join(f"[{length}]" for length in values.shape)
         rows = [[literal(value, kind) for value in row] for row in np.atleast_2d(values)]
         self._array(f"{table.stored} {table.name}{shape}", rows, values.ndim == 2)
@@ -128,8 +131,7 @@ class Function:
 
     def finish(self, signature: str) -> None:
         unused = [] if re.search(r"\bx\b", "".join(self.lines)) else ["(void)x;"]
-        body = "\n".join(indented([*unused, *self.lines]))
-        self.program.definitions.append(f"{signature}\n{{\n{body}\n}}\n")
+        self.program.function(signature, [*unused, *self.lines])
 
     def array(self, stem: str, kind: str, length: int) -> str:
         name = self.program.name(stem)
