@@ -99,7 +99,7 @@ def write_c(model: Any, name: str, precision: str, interval: float | None) -> CF
     request = check_request(model, precision, interval, PRECISIONS)
     choice = choose(request, precision)
     program, prefix = choice.core.program, name.upper()
-    code = "\n".join([program.code(), *write_extras(choice)])
+    code = "\n".join([*program.used(), *write_extras(choice)])
     identifier = zlib.crc32(code.encode())
     code = Template(f"{flash_macros(code)}\n{code}").substitute(p=name, P=prefix)
     about, declared = comment(choice, name), declarations(choice, name, identifier)

@@ -21,7 +21,7 @@ def write_extras(choice: Choice) -> list[str]:
         _convert(program, choice)
     if choice.core.probes.request.model.ranges is not None:
         _in_range(program, choice)
-    program.definitions.append("#ifdef ${P}_SELF_TEST")
+    program.define("#ifdef ${P}_SELF_TEST")
     _self_test(program, choice)
     return [*program.definitions, "#endif\n"]
 

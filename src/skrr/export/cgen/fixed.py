@@ -212,6 +212,8 @@ class FixedOps(ColumnOps):
         if centers.precisions is not None:
             rate = self.program.table("rates", whole_rates, INT).read("k", "j")
             steps.append(f"d = d * {rate} >> 15;" if short else f"d = ${{p}}_times(d, {rate});")
+        if not short:  # the shortfall could make a negative number's square negative
+            steps.append("d = d < 0 ? -d : d;")
         steps.append(f"sum += (uint32_t){'(d * d)' if short else '${p}_times(d, d)'};")
         far = min(ceil(cut * 2.0**bits), LARGEST)
         check = [f"if (sum >= {far})", "    return 0;"] * (total >= cut)
@@ -234,7 +236,7 @@ class FixedOps(ColumnOps):
                     if short
                     else product(d, whole_rates[:, j, None])
                 )
-            sums += d * d if short else product(d, d)
+            sums += d * d if short else product(abs(d), abs(d))
         found = np.where(sums >= far, 0, halvings(np.minimum(sums, far) << EXPONENT_BITS >> bits))
         form, cost = f"{name}({z}, {{0}})", len(raws) * (len(steps) + 1) + _EXP_COST
         values = (

@@ -33,15 +33,19 @@ class Program:
     """Definitions, in the order of their use. $p and $P stand for the prefix and its capitals."""
 
     def __init__(self) -> None:
-        self.definitions: list[str] = []
-        self.n_bytes = self.n_operations = 0
+        self.definitions: dict[str, int] = {}  # each with the bytes of its constants
+        self.n_operations = 0
         self._names: Counter[str] = Counter()
 
     def name(self, stem: str) -> str:
         self._names[stem] += 1
         return stem + (str(self._names[stem]) if self._names[stem] > 1 else "")
 
-    def code(self) -> str:
+    @property
+    def n_bytes(self) -> int:
+        return sum(self.definitions[text] for text in self.used())
+
+    def used(self) -> list[str]:
         """Return the definitions, less those that the formula made and then had no use for."""
         kept, called = [], set[str]()
         for text in reversed(self.definitions):
@@ -49,22 +53,21 @@ class Program:
             if not re.search("^static", text, re.MULTILINE) or names[0] in called:
                 kept.append(text)
                 called.update(names)
-        return "\n".join(reversed(kept))
+        return kept[::-1]
 
-    def define(self, text: str) -> None:
-        if text not in self.definitions:
-            self.definitions.append(text)
+    def define(self, text: str, n_bytes: int = 0) -> None:
+        self.definitions.setdefault(text, n_bytes)
 
-    def function(self, signature: str, lines: list[str]) -> None:
-        self.define("\n".join([signature, "{", *indented(lines), "}\n"]))
+    def function(self, signature: str, lines: list[str], n_bytes: int = 0) -> None:
+        self.define("\n".join([signature, "{", *indented(lines), "}\n"]), n_bytes)
 
     def table(self, stem: str, values: Any, kind: str, stored: str | None = None) -> "Table":
         """Define an array of one or two axes. By default, of the narrowest type that will do."""
         table = Table(f"${{p}}_{self.name(stem)}", stored or stored_as(values, kind))
         shape = "".join(f"[{length}]" for length in values.shape)
         rows = [[literal(value, kind) for value in row] for row in np.atleast_2d(values)]
-        self._array(f"{table.stored} {table.name}{shape}", rows, values.ndim == 2)
-        self.n_bytes += values.size * _STORED[table.stored][0]
+        text = _array(f"{table.stored} {table.name}{shape}", rows, values.ndim == 2)
+        self.define(text, values.size * _STORED[table.stored][0])
         return table
 
     def records(self, stem: str, fields: dict[str, tuple[Any, str]]) -> dict[str, "Table"]:
@@ -76,15 +79,16 @@ class Program:
         cells = [[literal(value, fields[key][1]) for value in fields[key][0]] for key in order]
         members = " ".join(f"{tables[key].stored} {key};" for key in order)
         rows = [list(row) for row in zip(*cells, strict=True)]
-        self._array(f"struct {name}_row {{ {members} }} {name}[{len(rows)}]", rows, nested=True)
-        self.n_bytes += len(rows) * (sum(sizes) + -sum(sizes) % sizes[0])
+        text = _array(f"struct {name}_row {{ {members} }} {name}[{len(rows)}]", rows, nested=True)
+        self.define(text, len(rows) * (sum(sizes) + -sum(sizes) % sizes[0]))
         return tables
 
-    def _array(self, declaration: str, rows: list[list[str]], nested: bool) -> None:
-        texts = [f"{{{', '.join(row)}}}," if nested else ", ".join(row) for row in rows]
-        texts = [" ".join(texts)] if len(rows[0]) == 1 else texts
-        body = "\n".join(_wrapped(text, "    ", "     "[: 4 + nested]) for text in texts)
-        self.definitions.append(f"static const {declaration} ${{P}}_FLASH = {{\n{body}\n}};\n")
+
+def _array(declaration: str, rows: list[list[str]], nested: bool) -> str:
+    texts = [f"{{{', '.join(row)}}}," if nested else ", ".join(row) for row in rows]
+    texts = [" ".join(texts)] if len(rows[0]) == 1 else texts
+    body = "\n".join(_wrapped(text, "    ", "     "[: 4 + nested]) for text in texts)
+    return f"static const {declaration} ${{P}}_FLASH = {{\n{body}\n}};\n"
 
 
 class Table:
@@ -127,11 +131,12 @@ class Function:
 
     def __init__(self, program: Program) -> None:
         self.program, self.lines = program, list[str]()
+        self._n_bytes = 0  # of the constants among its statements
         self._stored: dict[Expression, Expression] = {}
 
     def finish(self, signature: str) -> None:
         unused = [] if re.search(r"\bx\b", "".join(self.lines)) else ["(void)x;"]
-        self.program.function(signature, [*unused, *self.lines])
+        self.program.function(signature, [*unused, *self.lines], self._n_bytes)
 
     def array(self, stem: str, kind: str, length: int) -> str:
         name = self.program.name(stem)
@@ -209,7 +214,7 @@ class Function:
             values = np.array([own[at].values for own in nodes])
             if (values == values[0]).all():
                 texts[at] = literal(values[0], kind)
-                self.program.n_bytes += _literal_bytes(values[0], kind)
+                self._n_bytes += _literal_bytes(values[0], kind)
             elif kind == INDEX and (np.diff(values) == 1).all():
                 texts[at] = f"(j + {values[0]})" if values[0] else "j"
             else:
