@@ -1,4 +1,4 @@
-"""Linked flash, stack and emulated instructions of the C exports, beside other ways to the same error.
+"""The C exports' linked flash, stack and emulated instructions, beside peers of the same error.
 
 Needs arm-none-eabi-gcc with newlib, and the packages unicorn and emlearn.
 """
@@ -66,9 +66,16 @@ def sensor_rows(seed):
     for precision, core in (("int", "M0+"), ("float", "M4F")):
         export, ours = run_skrr(model, precision, core, X_new)
         rows = X_new.astype(np.int32 if precision == "int" else np.float32)
-        found = {f"skrr, {model.n_terms} terms, {model.n_centers} centres": (ours, export.decode(ours.outputs))}
+        found = {
+            f"skrr, {model.n_terms} terms, {model.n_centers} centres": (
+                ours,
+                export.decode(ours.outputs),
+            )
+        }
         for shape in ((3, 5), (4, 6)):
-            theirs = on_cortex(polynomial_source(X, problem.y, precision, shape), "polynomial", core, rows)
+            theirs = on_cortex(
+                polynomial_source(X, problem.y, precision, shape), "polynomial", core, rows
+            )
             scale = POLYNOMIAL_SCALE if precision == "int" else 1
             found["Polynomial, {} by {}".format(*shape)] = theirs, theirs.outputs / scale
         for title, (run, outputs) in found.items():
@@ -85,7 +92,10 @@ def sensor_rows(seed):
 
 
 def fit_peers(data):
-    return [list(own(data.X, data.y, data.X_test, data.error, data.classifies)) for own in (networks, forests)]
+    return [
+        list(own(data.X, data.y, data.X_test, data.error, data.classifies))
+        for own in (networks, forests)
+    ]
 
 
 def fit_path(data):
@@ -94,10 +104,13 @@ def fit_path(data):
 
 
 def compare(name, data, path, nets, woods):
-    """Each takes its smallest model within the least test error that skrr and a network both reach."""
+    """Each takes its smallest model within the least error that skrr and a network both reach."""
     errors = [data.error(model.predict(data.X_test)) for model in path]
     level = max(min(errors), min(peer.error for peer in nets))
-    model = min((own for own, error in zip(path, errors, strict=True) if error <= level), key=lambda own: own.n_bytes)
+    model = min(
+        (own for own, error in zip(path, errors, strict=True) if error <= level),
+        key=lambda own: own.n_bytes,
+    )
     network, forest = (
         min((peer for peer in own if peer.error <= level), key=lambda peer: peer.size, default=None)
         for own in (nets, woods)
@@ -128,7 +141,9 @@ def main(folder, seed):
     print_table(list(sensor_rows(seed)))
     if folder:
         tables = {name: read(folder, name) for name in SETS}
-        print_table([compare(name, own, fit_path(own), *fit_peers(own)) for name, own in tables.items()])
+        print_table(
+            [compare(name, own, fit_path(own), *fit_peers(own)) for name, own in tables.items()]
+        )
 
 
 if __name__ == "__main__":

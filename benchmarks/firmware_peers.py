@@ -3,12 +3,14 @@
 import warnings
 from dataclasses import dataclass
 
-import emlearn
 import numpy as np
 from firmware_chips import on_cortex
 from numpy.polynomial.polynomial import polyvander2d
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
+
+with np.errstate():  # importing it makes NumPy raise on every underflow
+    import emlearn
 
 _LAYERS = [(4,), (8,), (16,), (8, 8), (32,), (16, 16), (64,), (32, 32), (64, 64), (128, 128)]
 _TREES, _LEAVES = (1, 3, 10, 30), (16, 32, 64, 128, 256, 512, 1024, 2048)
@@ -49,7 +51,9 @@ def polynomial_source(X, y, precision, shape=(3, 5)):
     """Return C for a pressure bridge's 16-bit counts and its thermistor's 12-bit ones."""
     design = polyvander2d(X[:, 0] / 32768 - 1, X[:, 1] / 2048 - 1, np.subtract(shape, 1))
     rows = np.linalg.lstsq(design, y)[0].reshape(shape)[::-1, ::-1]
-    cell = (lambda c: f"{c:.9e}f") if precision == "float" else lambda c: f"{c * POLYNOMIAL_SCALE:.0f}"
+    cell = (
+        (lambda c: f"{c:.9e}f") if precision == "float" else lambda c: f"{c * POLYNOMIAL_SCALE:.0f}"
+    )
     table = ",".join("{" + ",".join(map(cell, row)) + "}" for row in rows)
     source, names = _POLYNOMIAL, _IN_FLOAT if precision == "float" else _IN_INTEGERS
     for name, text in (names | {"ROWS": shape[0], "COLUMNS": shape[1], "TABLE": table}).items():
@@ -94,7 +98,9 @@ def networks(X, y, X_test, error_of, classifies):
         options = options or {"max_iter": 300, "early_stopping": True, "n_iter_no_change": 20}
         kind = MLPClassifier if classifies else MLPRegressor
         with warnings.catch_warnings(action="ignore"):
-            model = kind(layers, learning_rate_init=0.005, random_state=0, **options).fit(X, y)
+            model = kind(
+                hidden_layer_sizes=layers, learning_rate_init=0.005, random_state=0, **options
+            ).fit(X, y)
         size, error = sum(own.size for own in model.coefs_), error_of(model.predict(X_test))
         yield Peer("-".join(map(str, layers)), model, size, error, X_test[:5].astype(np.float32))
 
@@ -102,7 +108,9 @@ def networks(X, y, X_test, error_of, classifies):
 def forests(X, y, X_test, error_of, classifies):
     """Yield forests of many sizes, for columns of 16-bit integers."""
     low, span = X.min(axis=0), np.ptp(X, axis=0)
-    X, X_test = (((own - low) / span * 30_000).clip(0, 32_000).astype(np.int16) for own in (X, X_test))
+    X, X_test = (
+        ((own - low) / span * 30_000).clip(0, 32_000).astype(np.int16) for own in (X, X_test)
+    )
     kind = RandomForestClassifier if classifies else RandomForestRegressor
     for trees, leaves in ((a, b) for a in _TREES for b in _LEAVES if a * b < _MOST_NODES):
         alone = {"bootstrap": False, "max_features": None} if trees == 1 else {"max_features": 0.5}

@@ -194,8 +194,8 @@ def test_horners_rule_gives_any_polynomial(powers):
     rng, powers = np.random.default_rng(0), np.array(powers)
     x, coefficients = rng.normal(size=3), rng.normal(size=(len(powers), 1))
     scheme = make_scheme(factors_of(powers), coefficients)
-    found = scheme.run(scheme.coefficients.ravel(), 0, lambda v, c, at: (v + c) * x[at])
-    assert_allclose(found + scheme.constant, np.prod(x**powers, axis=1) @ coefficients)
+    found = scheme.run(scheme.coefficients[0], lambda v, at: v * x[at])
+    assert_allclose(found, np.prod(x**powers, axis=1) @ coefficients)
 
 
 def test_two_models_link_into_one_program_by_their_headers(tmp_path):

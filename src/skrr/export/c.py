@@ -9,7 +9,7 @@ from typing import Any
 from skrr.export.cgen.choice import choose
 from skrr.export.cgen.extras import write_extras
 from skrr.export.cgen.interface import comment, declarations, named_places
-from skrr.export.cgen.program import flash_macros
+from skrr.export.cgen.program import macros
 from skrr.export.request import check_request
 
 PRECISIONS = ("double", "float", "int")
@@ -101,7 +101,7 @@ def write_c(model: Any, name: str, precision: str, interval: float | None) -> CF
     program, prefix = choice.core.program, name.upper()
     code = "\n".join([*program.used(), *write_extras(choice)])
     identifier = zlib.crc32(code.encode())
-    code = Template(f"{flash_macros(code)}\n{code}").substitute(p=name, P=prefix)
+    code = Template(f"{macros(code)}\n{code}").substitute(p=name, P=prefix)
     about, declared = comment(choice, name), declarations(choice, name, identifier)
     includes = "#include <stdint.h>\n"
     math = "#include <math.h>\n" if choice.core.kind == "double" else ""

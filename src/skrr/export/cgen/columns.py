@@ -135,7 +135,9 @@ class ColumnOps(Ops):
         """Write the loop that adds `product` of each weight {0} and term {1} to its output."""
         count = weights.shape[1]
         name = self.function.array("sums", self.kind, count)
-        self.function.lines += loop("t", count, [f"{name}[t] = 0;"])
+        self.function.lines += loop(
+            "t", count, [*["${P}_ROLLED(t);"] * (count > 1), f"{name}[t] = 0;"]
+        )
 
         def accumulate(texts: list[str], members: list[int], index: str) -> list[str]:
             weight = self.program.table("weights", weights[members], self.kind).read(index, "t")

@@ -11,8 +11,9 @@ INT, INDEX = "int32_t", "int"
 LARGEST = 2**31 - 1
 # Integers are followed in 64 bits, and their bounds show that they stay within 32.
 DTYPES: dict[str, Any] = {"double": np.float64, "float": np.float32, INT: np.int64, INDEX: np.int64}
-# Operations that do nothing when this constant is their second operand.
-IDENTITIES = {"({0} + {1})": 0, "({0} - {1})": 0, "({0} * {1})": 1, "({0} >> {1})": 0}
+LINE = "(int32_t)((uint32_t){0} * (uint32_t){1} + (uint32_t){2})"
+# Operations that do nothing when these constants follow their first operand.
+IDENTITIES = {"({0} + {1})": [0], "({0} - {1})": [0], "({0} * {1})": [1], LINE: [1, 0]}
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,19 +1,23 @@
 """Arithmetic on 32-bit integers, with no 64-bit product: each in C, and the same steps in NumPy."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
-from skrr.export.cgen.expression import INDEX, INT, Expression, constant, rounded
+from skrr.export.cgen.expression import INDEX, INT, LINE, Expression, constant, rounded
 from skrr.export.cgen.program import Program, read
 
 ONE = 2**31  # as a factor of `times`
 FULL = ONE - 2**20  # the largest size that leaves room for the roundings of many products
+HALF = FULL // 2  # two numbers of this size can be added
+SHORT = 2**15 - 1
 SHORTFALL = 4  # the most by which `times` falls below the true product
 EXPONENT_BITS = 25  # of fraction, in the argument of `halvings`
 _MOST_DEGREE = 12  # which takes a logarithm or exponential over an octave to the last bit
+_SHORT_ACCURACY = 2**-13  # which products of 16 bits reach
 _GRID = 1025  # points at which a series is checked: so many that it cannot stray between them
 
 _TIMES = """\
@@ -25,13 +29,11 @@ static int32_t ${p}_times(int32_t a, int32_t b)
 }
 """
 _SERIES = f"""\
-/* Horner's rule, with x as a fraction of 2^31. */
+/* Horner's rule up to the constant term, with x as a fraction of 2^31. */
 static int32_t ${{p}}_series(int32_t v, const int32_t *c, int count, int32_t x)
 {{
-    do {{
-        v = ${{p}}_times(v + {read(INT, "*c")}, x);
-        c++;
-    }} while (--count);
+    while (count--)
+        v = ${{p}}_times(v + {read(INT, "*c++")}, x);
     return v;
 }}
 """
@@ -76,13 +78,7 @@ def line(x: Expression, slope: int, intercept: float) -> Expression:
     slope_bits, shift_bits = (x.like((own + ONE) % 2**32 - ONE) for own in (slope, shift))
     low, high = sorted(slope * end + shift for end in (x.low, x.high))
     values = low + abs(slope) * (x.values - x.low if slope > 0 else x.high - x.values)
-    form = "(int32_t)((uint32_t){0} * (uint32_t){1} + (uint32_t){2})"
-    return Expression(form, (x, slope_bits, shift_bits), INT, values, low, high, cost=2)
-
-
-def within(x: Expression, low: float, high: float) -> Expression:
-    """Give x bounds that are known to hold, and tighter than its steps can show."""
-    return replace(x, low=max(x.low, int(np.floor(low))), high=min(x.high, int(np.ceil(high))))
+    return Expression(LINE, (x, slope_bits, shift_bits), INT, values, low, high, cost=2)
 
 
 def octave(x: Expression) -> tuple[Expression, Expression]:
@@ -112,13 +108,11 @@ class Series:
         grid = np.linspace(ends[0], ends[1], _GRID)
         truth = of_fraction(grid)
         for degree in range(1, _MOST_DEGREE + 1):
-            fitted = np.polynomial.Chebyshev.interpolate(of_fraction, degree, ends)
+            fitted = Chebyshev.interpolate(of_fraction, degree, ends)
             if (error := np.abs(fitted(grid) - truth).max()) <= accuracy * np.ptp(truth):
                 break
-        self.offset, *others = np.r_[fitted.convert(kind=np.polynomial.Polynomial).coef, 0][
-            : degree + 1
-        ]
-        self.gain = np.abs(others).sum() / FULL or 1.0
+        self.offset, *others = np.r_[fitted.convert(kind=Polynomial).coef, 0][: degree + 1]
+        self.gain = (np.abs(others).sum() + abs(self.offset)) / (0.999 * FULL) or 1.0
         self.coefficients = rounded(np.array(others[::-1]) / self.gain, INT)
         slack = 2 * error / self.gain + (SHORTFALL + 1) * degree
         self._low = max((truth.min() - self.offset) / self.gain - slack, 1 - ONE)
@@ -137,34 +131,35 @@ class Series:
 
 def define_halvings(program: Program, accuracy: float) -> Callable[[Any], Any]:
     """Define `halvings`, which is 2^(30 - x / 2^EXPONENT_BITS) for x >= 0. Return its twin."""
-    degree, fraction = 1, np.linspace(0, 1, _GRID)
-    while True:  # with no constant term, the result at 0 is exact and is the largest
-        fitted = np.polynomial.Chebyshev.interpolate(
-            lambda f: np.expm1(-f * np.log(2)) / f, degree, (0, 1)
-        )
+    fraction = np.linspace(0, 1, _GRID)
+    for degree in range(1, _MOST_DEGREE):  # with no constant term, it is exact and largest at 0
+        fitted = Chebyshev.interpolate(lambda f: np.expm1(-f * np.log(2)) / f, degree, (0, 1))
         if np.abs(1 + fraction * fitted(fraction) - np.exp2(-fraction)).max() <= accuracy / 2:
             break
-        degree += 1
-    coefficients = rounded(fitted.convert(kind=np.polynomial.Polynomial).coef[::-1] * 2**30, INT)
-    table, mask, lift = (
-        program.table("powers", coefficients, INT, INT),
-        2**EXPONENT_BITS - 1,
-        31 - EXPONENT_BITS,
-    )
-    program.define(f"""\
-/* 2^(30 - x / 2^{EXPONENT_BITS}) */
-static int32_t ${{p}}_halvings(int32_t x)
-{{
-    const int32_t fraction = (x & {mask:#x}) << {lift};
-    const int32_t power = 0x40000000 + ${{p}}_series(0, {table.name}, {degree + 1}, fraction);
-    return x >> {EXPONENT_BITS} > 30 ? 0 : power >> (x >> {EXPONENT_BITS});
-}}
-""")
+    powers, short = fitted.convert(kind=Polynomial).coef[::-1], accuracy >= _SHORT_ACCURACY
+    coefficients, mask = rounded(powers * 2 ** (16 if short else 30), INT), 2**EXPONENT_BITS - 1
+    if short:
+        drop, first = EXPONENT_BITS - 15, str(coefficients[0])
+        text = reduce(lambda v, c: f"({c} + ({v} * f >> 15))", coefficients[1:], first)
+        f, fall = f"(x & {mask:#x}) >> {drop}", f"({text} * f >> 1)"
+    else:
+        table = program.table("powers", coefficients, INT, INT)
+        f = f"(x & {mask:#x}) << {31 - EXPONENT_BITS}"
+        fall = f"${{p}}_series(0, {table.name}, {degree + 1}, f)"
+    lines = [
+        f"const int32_t whole = x >> {EXPONENT_BITS}, f = {f};",
+        f"return whole > 30 ? 0 : (0x40000000 + {fall}) >> whole;",
+    ]
+    program.function("static int32_t ${p}_halvings(int32_t x)", lines)
 
     def twin(x: Any) -> Any:
-        v = 0
-        for coefficient in coefficients:
-            v = product(v + coefficient, (x & mask) << lift)
+        if short:
+            f = (x & mask) >> drop
+            v = reduce(lambda v, c: c + (v * f >> 15), coefficients) * f >> 1
+        else:
+            v = reduce(
+                lambda v, c: product(v + c, (x & mask) << 31 - EXPONENT_BITS), coefficients, 0
+            )
         return np.where(x >> EXPONENT_BITS > 30, 0, (2**30 + v) >> (x >> EXPONENT_BITS))
 
     return twin

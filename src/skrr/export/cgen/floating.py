@@ -1,5 +1,6 @@
 """The formula's operations in C's floating point."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from skrr.export.cgen.columns import Column, ColumnOps, Row
 from skrr.export.cgen.expression import INDEX, Expression, constant, element, rounded
 from skrr.export.cgen.float_math import LOG1P, ROUTINES
-from skrr.export.cgen.horner import POP, PUSH, STEP, make_scheme
+from skrr.export.cgen.horner import make_scheme
 from skrr.export.cgen.program import loop, read
 from skrr.export.probes import N_PROBES
 from skrr.export.request import power_of_two
@@ -16,6 +17,29 @@ from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.ops import Centers
 
 _ORDINARY = 2.0**40  # sizes within this factor of 1 leave a float room for their squares
+_SECOND = np.array([[0], [1]], np.float32)  # of a value and its slope
+
+# Horner's rule, carrying the derivative along the step.
+_BLOCK = """\
+{kind} v = 0;
+{kind} slope = 0;
+int rows = ROWS;
+do {{
+    {kind} row = 0;
+    {kind} row_slope = 0;
+    int degree = DEGREE;
+    do {{
+        row_slope = row_slope * {u}[{inner}] + row * {beyond}[{inner}];
+        row = row * {u}[{inner}] + {c};
+    }} while (--degree >= 0);
+    slope = row_slope + slope * {u}[{outer}] + v * {beyond}[{outer}];
+    v = v * {u}[{outer}] + row;
+}} while (--rows);
+"""
+_FACTOR = """\
+slope = slope * {u}[at] + v * {beyond}[at];
+v *= {u}[at];
+"""
 
 
 def unit_for(sizes: Any) -> Any:
@@ -125,8 +149,6 @@ class FloatOps(ColumnOps):
 
     def polynomial(self, x: Row, step: Row | None, factors: Indices, coefficients: Floats) -> Row:
         scheme, kind = make_scheme(factors, coefficients), self.kind
-        if not scheme.terms:
-            return self.constant(scheme.constant, x)
         arrays = {"u": [self.in_units(own) for own in x.columns]}
         if step is not None and any(own.gain or own.offset for own in step.columns):
             arrays["beyond"] = [self.in_units(own) for own in step.columns]
@@ -134,45 +156,31 @@ class FloatOps(ColumnOps):
         units = unit_for(np.abs(scheme.coefficients).max(axis=1))
         weights = rounded(scheme.coefficients / units[:, None], kind)
         table = self.program.table("coefficients", weights, kind)
-        runs = scheme.table(self.program)
-        # Lines that start with ' carry the derivative along the step.
-        lines = f"""\
-{kind} v = 0, stack[{scheme.depth * len(arrays)}], *top = stack;
-'{kind} slope = 0;
-const {kind} *c = {table.name}[t];
-for (int r = 0; r < {len(scheme.codes)}; r++) {{
-    const int at = {runs["variable"].read("r")};
-    int code = {runs["code"].read("r")};
-    if (code & {PUSH}) {{
-        *top++ = v, v = 0;
-'        *top++ = slope, slope = 0;
-    }}
-    do {{
-        v += {read(kind, "*c")}, c++;
-'        slope = slope * {u}[at] + v * {"".join(beyond)}[at];
-        v *= {u}[at];
-    }} while ((code -= {STEP}) >= {STEP});
-    if (code & {POP}) {{
-'        slope += *--top;
-        v += *--top;
-    }}
-}}
-'v += slope;
-{(name := self.function.array("trend", kind, len(weights)))}[t] = v;""".splitlines()
-        kept = [line.lstrip("'") for line in lines if beyond or line[0] != "'"]
-        self.function.lines += loop("t", len(weights), kept)
-        self.program.n_operations += weights.size * (5 if beyond else 2)
+        name = self.function.array("trend", kind, len(weights))
+        names = {"kind": kind, "u": u, "beyond": "".join(beyond), "c": read(kind, "*c++")}
+        names |= {"inner": str(scheme.inner), "outer": str(scheme.outer)}
+        # With no step there is no slope to carry.
+        block, factor = (
+            re.sub(r".*slope.*\n", r"\g<0>" if beyond else "", own).format(**names)
+            for own in (_BLOCK, _FACTOR)
+        )
+        value = "v + slope" if beyond else "v"
+        lines = scheme.write(self.program, block, factor, value, f"{name}[t]")
+        self.function.lines += loop(
+            "t", len(weights), [f"const {kind} *c = {table.name}[t];", *lines]
+        )
+        self.program.n_operations += len(weights) * scheme.n_products * (5 if beyond else 2)
         points, *steps = map(self.samples, arrays.values())
 
-        def climb(pair: Any, coefficient: Any, at: int) -> Any:
-            v = pair[0] + coefficient
-            slope = pair[1] * points[:, at] + v * steps[0][:, at] if steps else pair[1]
-            return np.array([v * points[:, at], slope])
+        def times(pair: Any, at: int) -> Any:
+            return pair * points[:, at] + (pair[0] * steps[0][:, at] * _SECOND if steps else 0)
 
-        zero = np.zeros((2, N_PROBES), weights.dtype)
-        totals = (scheme.run(own, zero, climb).sum(axis=0) for own in weights)
-        raws = (element(name, t, kind, total) for t, total in enumerate(totals))
-        return Row(self, list(map(Column, raws, units))) + scheme.constant
+        pairs = weights[:, :, None, None] * _SECOND[::-1]
+        raws = (
+            element(name, t, kind, scheme.run(own, times).sum(axis=0))
+            for t, own in enumerate(pairs)
+        )
+        return Row(self, list(map(Column, raws, units)))
 
     def _centered(self, x: Column) -> Expression:
         """Return x / gain. Subtracting first keeps the digits of a small difference."""

@@ -1,11 +1,11 @@
-"""Horner's rule for a sparse polynomial in many variables, as a table that a short loop runs.
+"""Horner's rule for a sparse polynomial in many variables, as tables that short loops run.
 
-Terms form a tree, in which a child is its parent times one variable. The loop climbs it with a
-running value v. Each run of the table does v = (v + coefficient) * x several times, for one x.
-A run that starts at a leaf first puts v on a stack, and one that ends a later child adds it back.
+The polynomial is a sum of blocks. A block is a polynomial in the two commonest variables, times
+some of the others. It has a row for each power of the outer variable, and a row is a polynomial in
+the inner one. So a sensor's polynomial is one block, and runs as it would if written by hand.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -13,69 +13,74 @@ from typing import Any
 import numpy as np
 
 from skrr.export.cgen.expression import INDEX
-from skrr.export.cgen.program import Program, Table
+from skrr.export.cgen.program import Program, indented, loop, read
 from skrr.runtime.arrays import Floats, Indices
 
-_Term = tuple[int, ...]
-PUSH, POP, STEP = 1, 2, 4  # a run's code is STEP times its length, plus these flags
+_Factors = tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class Scheme:
-    variables: Indices  # of each run, as is its code
-    codes: Indices
-    terms: list[_Term]  # in the order of the steps
-    coefficients: Floats  # (outputs, steps)
-    constant: Floats  # (outputs,)
+    inner: int
+    outer: int
+    blocks: dict[_Factors, list[int]]  # the other factors of each, and the degrees of its rows
+    terms: list[_Factors]  # in the order in which they are read: highest powers first
+    coefficients: Floats  # (outputs, terms)
 
     @property
-    def depth(self) -> int:
-        """The most values that the stack holds."""
-        pops = self.codes & POP > 0
-        return int((np.cumsum((self.codes & PUSH) - pops) + pops).max(initial=1))
+    def n_products(self) -> int:
+        return sum(len(others) + sum(rows) + len(rows) - 1 for others, rows in self.blocks.items())
 
-    def table(self, program: Program) -> dict[str, Table]:
-        fields = {"variable": (self.variables, INDEX), "code": (self.codes, INDEX)}
-        return program.records("runs", fields)
+    def run(self, coefficients: Any, times: Callable[[Any, int], Any]) -> Any:
+        """Do as the C does, where `times(v, at)` multiplies v by a variable."""
+        total, remaining = 0, iter(coefficients)
+        for others, degrees in self.blocks.items():
+            v: Any = None
+            for degree in degrees:
+                row = next(remaining)
+                for _ in range(degree):
+                    row = times(row, self.inner) + next(remaining)
+                v = row if v is None else times(v, self.outer) + row
+            for at in others:
+                v = times(v, at)
+            total = total + v
+        return total
 
-    def run(self, coefficients: Any, zero: Any, step: Callable[[Any, Any, int], Any]) -> Any:
-        """Do as the C does, where `step(v, coefficient, variable)` gives the next v."""
-        v, stack, remaining = zero, [], iter(coefficients)
-        for variable, code in zip(self.variables, self.codes, strict=True):
-            if code & PUSH:
-                stack.append(v)
-                v = zero
-            for _ in range(code // STEP):
-                v = step(v, next(remaining), variable)
-            if code & POP:
-                v = v + stack.pop()
-        return v
+    def write(self, program: Program, block: str, factor: str, value: str, out: str) -> list[str]:
+        """Return statements that set `out`, given those for a block and for one more factor.
+
+        In them, ROWS is the block's count of rows, DEGREE reads the next row's degree, and `at` is
+        the factor. `value` is what the block comes to.
+        """
+        alone = list(self.blocks) == [()]
+        shapes = [[len(rows), *rows, len(others), *others] for others, rows in self.blocks.items()]
+        numbers = np.array(self.blocks[()]) if alone else np.concatenate(shapes)
+        table = program.table("shape", numbers, INDEX)
+        following = f"(int){read(table.stored, '*shape++')}"
+        rows = str(len(numbers)) if alone else following
+        lines = block.replace("ROWS", rows).replace("DEGREE", following).splitlines()
+        start = f"const {table.stored} *shape = {table.name};"
+        if alone:
+            return [start, *lines, f"{out} = {value};"]
+        factors = [f"const int at = {following};", *factor.splitlines()]
+        lines += [f"for (int n = {following}; n > 0; n--) {{", *indented(factors), "}"]
+        return [start, f"{out} = 0;", *loop("b", len(shapes), [*lines, f"{out} += {value};"])]
 
 
 def make_scheme(factors: Indices, coefficients: Floats) -> Scheme:
     """Arrange a polynomial that is given as for `Ops.polynomial`."""
-    listed = [[at - 1 for at in column if at] for column in factors.T.tolist()]
-    uses = Counter(at for term in listed for at in term)
-    # With the commonest variable at the leaves, runs are few and long.
-    sums: dict[_Term, Any] = defaultdict(lambda: np.zeros(coefficients.shape[1]))
-    children: dict[_Term, set[int]] = defaultdict(set)
-    for variables, own in zip(listed, coefficients, strict=True):
-        term = tuple(sorted(variables, key=lambda at: (uses[at], at)))
-        sums[term] = sums[term] + own
-        for length, variable in enumerate(term):
-            children[term[:length]].add(variable)
-    runs, terms = list[list[int]](), list[_Term]()
-
-    def climb(parent: _Term) -> None:
-        for number, variable in enumerate(sorted(children[parent], key=lambda at: (uses[at], at))):
-            climb(term := (*parent, variable))
-            if not children[term] or runs[-1][0] != variable or runs[-1][1] & POP:
-                runs.append([variable, PUSH if runs and not children[term] else 0])
-            runs[-1][1] += STEP + (POP if number else 0)
-            terms.append(term)
-
-    climb(())
-    table = np.array(runs, dtype=np.intp).reshape(-1, 2)
-    return Scheme(
-        table[:, 0], table[:, 1], terms, np.array([sums[term] for term in terms]).T, sums[()]
-    )
+    uses = np.bincount(factors.ravel(), minlength=2)[1:]
+    inner, outer = np.resize(np.argsort(-uses, kind="stable"), 2).tolist()
+    cells: dict[_Factors, dict[tuple[int, int], Any]] = defaultdict(lambda: defaultdict(float))
+    for column, own in zip((factors.T - 1).tolist(), coefficients, strict=True):
+        others = tuple(at for at in column if at not in (-1, inner, outer))
+        cells[others][column.count(outer) * (outer != inner), column.count(inner)] += own
+    blocks, terms, values = dict[_Factors, list[int]](), [], []
+    for others, block in cells.items():
+        rows = range(max(block)[0], -1, -1)
+        blocks[others] = [max((j for i, j in block if i == row), default=0) for row in rows]
+        for row, degree in zip(rows, blocks[others], strict=True):
+            for power in range(degree, -1, -1):
+                terms.append(others + (outer,) * row + (inner,) * power)
+                values.append(block.get((row, power), np.zeros(coefficients.shape[1])))
+    return Scheme(inner, outer, blocks, terms, np.transpose(values))

@@ -19,6 +19,17 @@ from skrr.export.cgen.expression import (
 )
 
 _WIDTH = 100
+_UNROLLED = 4  # gcc unrolls loops this short, even when it is asked for small code
+_HINTS = """\
+/* Keep the compiler from unrolling a loop or calling memset, and from inlining a function. */
+#ifdef __GNUC__
+#define ${P}_ROLLED(j) __asm__("" : "+r"(j))
+#define ${P}_APART __attribute__((noinline))
+#else
+#define ${P}_ROLLED(j) (void)0
+#define ${P}_APART
+#endif
+"""
 # Each type that a table may hold: its bytes, and how AVR reads it from flash.
 _STORED = {
     "int8_t": (1, "(int32_t)(int8_t)pgm_read_byte(&(a))"),
@@ -49,7 +60,7 @@ class Program:
         """Return the definitions, less those that the formula made and then had no use for."""
         kept, called = [], set[str]()
         for text in reversed(self.definitions):
-            names = re.findall(r"\$\{p\}_\w+(?=[(\[,])", text)
+            names = re.findall(r"\$\{p\}_\w+\b(?<!_row)", text)
             if not re.search("^static", text, re.MULTILINE) or names[0] in called:
                 kept.append(text)
                 called.update(names)
@@ -110,14 +121,14 @@ def stored_as(values: Any, kind: str) -> str:
     return "int8_t" if bits < 8 else "int16_t" if bits < 16 else INT
 
 
-def flash_macros(code: str) -> str:
-    """Define how this code reads its tables. AVR would otherwise copy them all into its RAM."""
+def macros(code: str) -> str:
+    """Define the macros that this code uses. AVR would copy plain tables into its RAM."""
     used = {read(stored, "a"): own for stored, (_, own) in _STORED.items()}
     used = {macro: own for macro, own in used.items() if macro[:-2] in code}
     lines = ["#ifdef __AVR__", "#include <avr/pgmspace.h>", "#define ${P}_FLASH PROGMEM"]
     lines += [f"#define {macro} ({own})" for macro, own in used.items()]
     lines += ["#else", "#define ${P}_FLASH", *(f"#define {macro} (a)" for macro in used), "#endif"]
-    return "\n".join(lines) + "\n" if used else ""
+    return ("\n".join(lines) + "\n") * bool(used) + _HINTS * bool(re.search("_ROLLED|_APART", code))
 
 
 # An expression's form, type and operands, which are places in a list of such steps.
@@ -179,6 +190,8 @@ class Function:
                 steps, roots, self._constants(steps, [own for _, own in group])
             )
             lines += body(texts, members, "j" if len(members) > 1 else "0")
+            if 1 < len(members) <= _UNROLLED and len(lines) > 1:
+                lines.insert(0, "${P}_ROLLED(j);")
             self.lines += loop("j", len(members), lines) if len(members) > 1 else lines
 
     def _holder(self, expressions: Sequence[Expression]) -> str | None:
@@ -235,7 +248,9 @@ class Function:
         for at, (form, kind, operands) in enumerate(steps):
             if form:
                 own = [texts[each] for each in operands]
-                idle = form in IDENTITIES and own[1] == literal(IDENTITIES[form], kind)
+                idle = form in IDENTITIES and own[1:] == [
+                    literal(v, kind) for v in IDENTITIES[form]
+                ]
                 texts[at] = own[0] if idle else _filled(form, own)
             if uses[at] > 1 and not re.fullmatch(r"[-+.\w]+", texts[at]):
                 name = self.program.name("a")
