@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from skrr.data.kinds import LEADING_ZERO, kind_of
 from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.cells import (
+    FORMULA_ERROR,
     MISSING_NUMBERS,
     MISSING_WORDS,
     AmbiguousError,
@@ -21,13 +22,11 @@ from skrr.runtime.cells import (
     find_decimal_mark,
 )
 from skrr.runtime.dates import as_seconds, find_date_order
-from skrr.runtime.inputs import suggestion
+from skrr.runtime.inputs import listed, suggestion
 from skrr.runtime.schema import MOST_COLUMNS
 
 _TICKS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _LABEL_NAMES = ("label", "target")  # by which LIBSVM's first column goes too
-# What a spreadsheet shows where a formula has failed. #N/A is its way to mark a gap.
-_FORMULA_ERROR = r"^(#[\pL/0_]+[!?]|Err:\d{3})$"
 INDEX, WEIGHTS = "an index", "the rows' weights"
 
 
@@ -108,8 +107,7 @@ class Table:
             raise ValueError(f"{self.files[0]} has more than one column named {name!r}")
         if found or (self.sparse and name in _LABEL_NAMES):
             return found[0] if found else 0
-        listed = ", ".join(map(repr, self.names[:8])) + (", ..." if len(self.names) > 8 else "")
-        hint = suggestion(name, self.names) or f"; it has {listed}"
+        hint = suggestion(name, self.names) or f"; it has {listed(list(map(repr, self.names)))}"
         if self.numbered:
             hint = f"; it has no header, so its columns are named 1 to {len(self.names)}"
             hint += "" if self.sparse else " (or give --header, if its first row is one)"
@@ -167,7 +165,7 @@ class Table:
         """Return a column as trimmed text, with nulls for the words that mean "missing"."""
         words = MISSING_WORDS if self.delimiter else [""]
         cells = without_words(self.cells(position), words, self.conventions.kept)
-        failed = pc.match_substring_regex(distinct := pc.unique(cells), _FORMULA_ERROR)
+        failed = pc.match_substring_regex(distinct := pc.unique(cells), FORMULA_ERROR)
         if pc.any(failed).as_py():
             self._refuse_strays(position, pc.is_in(cells, distinct.filter(failed)), "a value")
         return cells
