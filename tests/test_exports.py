@@ -97,11 +97,14 @@ def expected(model, rows, interval):
     if model.classes is not None:
         return model.predict_proba(rows), 1
     predictions = model.predict(rows).reshape(len(rows), -1)
-    spread = predictions[:200].std(axis=0) + model.estimated_rmse + 1e-300
+    # Far out on the trend's tangent, rounding errors grow with the predictions.
+    beyond = np.abs(predictions - np.median(predictions, axis=0)) / 10
+    spread = np.maximum(predictions[:200].std(axis=0), beyond) + model.estimated_rmse + 1e-300
     if interval is None:
         return predictions, spread
     bounds = model.predict_interval(rows, interval).reshape(len(rows), -1)
-    return np.hstack([predictions, bounds]), np.append(spread, spread.repeat(2))
+    reach = np.abs(bounds - predictions.repeat(2, axis=1)) / 10
+    return np.hstack([predictions, bounds]), np.hstack([spread, spread.repeat(2, axis=1) + reach])
 
 
 def run_c(source, model, rows, interval, folder, name="model"):

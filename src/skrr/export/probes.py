@@ -1,6 +1,6 @@
 """Made-up rows on which an export measures its gap from Python, and the gap that is allowed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +27,10 @@ class Probes:
     @cached_property
     def expected(self) -> Floats:
         return self.request.expected(self.rows)
+
+    def with_formula(self, formula: Formula) -> "Probes":
+        model = replace(self.request.model, formula=formula)
+        return Probes(replace(self.request, model=model), self.rows)
 
     def gaps(self, found: Floats) -> Floats:
         """Return the largest gap of each output."""

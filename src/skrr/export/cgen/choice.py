@@ -1,7 +1,7 @@
 """Choose the cheapest arithmetic, and units for it, that keep an export close to Python."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from skrr.export.cgen.floating import DoubleOps, FloatOps, unit_for
 from skrr.export.probes import Probes, make_probes
 from skrr.export.request import IN_DOUBLE, Request
 from skrr.runtime.arrays import Floats
+from skrr.runtime.formula import Formula, Trend
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ def choose(request: Request, precision: str) -> Choice:
     if precision == "double":
         core = _in_double(probes)
         return Choice(core, core.kind, core.inputs, core.outputs)
+    probes = probes.with_formula(_intercept_as_term(request.model.formula))
     if precision == "int":
         core = in_fixed_point(probes)
         return Choice(core, core.kind, core.inputs, core.outputs)
@@ -38,6 +40,17 @@ def choose(request: Request, precision: str) -> Choice:
             return Choice(core, "float", *units)
     warnings.warn(IN_DOUBLE, stacklevel=4)
     return Choice(_in_double(probes), "float", *units)
+
+
+def _intercept_as_term(formula: Formula) -> Formula:
+    """Horner's rule reads a constant term anyway. A far intercept would take its digits."""
+    trend, intercept = formula.trend, formula.intercept
+    if trend is None or formula.n_centers or len(trend.factors) == 1:
+        return formula
+    moved = intercept * (np.abs(intercept) <= np.abs(trend.coefficients).sum(axis=0))
+    powers = np.vstack([trend.powers, np.zeros_like(trend.powers[0])])
+    trend = Trend(powers, np.vstack([trend.coefficients, moved]))
+    return replace(formula, trend=trend, intercept=intercept - moved)
 
 
 def _in_double(probes: Probes) -> Build:

@@ -1,4 +1,4 @@
-"""One number in C: its text, what it comes to on each probe row, and an integer's bounds."""
+"""One number in C: its text, what it comes to on each probe row, and its bounds."""
 
 import operator
 from collections.abc import Callable
@@ -18,7 +18,10 @@ IDENTITIES = {"({0} + {1})": [0], "({0} - {1})": [0], "({0} * {1})": [1], LINE: 
 
 @dataclass(frozen=True, eq=False)
 class Expression:
-    """In `form`, {0} stands for the first operand and $p for the prefix. A constant has none."""
+    """In `form`, {0} stands for the first operand and $p for the prefix. A constant has none.
+
+    An integer's bounds hold in the C. A float's are those of exact arithmetic.
+    """
 
     form: str
     operands: tuple["Expression", ...]
@@ -67,10 +70,12 @@ class Expression:
     def _binary(
         self, sign: str, function: Callable[..., Any], other: Any, form: str | None = None
     ) -> "Expression":
-        other, ends = self.like(other), [-np.inf, np.inf]
-        if self.kind == INT:  # each of these functions is at its extremes in a corner
-            pairs = ((a, b) for a in (self.low, self.high) for b in (other.low, other.high))
-            ends = [int(function(a, b)) for a, b in pairs]
+        other = self.like(other)
+        # Each of these functions is at its extremes in a corner.
+        ends = [function(a, b) for a in (self.low, self.high) for b in (other.low, other.high)]
+        ends = [int(end) for end in ends] if self.kind == INT else ends
+        ends = ends if sign != "/" or other.low > 0 else [np.nan]
+        ends = [-np.inf, np.inf] if any(end != end for end in ends) else ends
         form, values = form or f"({{0}} {sign} {{1}})", function(self.values, other.values)
         return Expression(form, (self, other), self.kind, values, min(ends), max(ends))
 
@@ -79,7 +84,7 @@ def constant(value: Any, kind: str) -> Expression:
     if kind in (INT, INDEX):
         value = round(float(value))
         return Expression("", (), kind, np.int64(value), value, value, cost=0)
-    return Expression("", (), kind, rounded(value, kind)[()], cost=0)
+    return Expression("", (), kind, rounded(value, kind)[()], value, value, cost=0)
 
 
 def rounded(values: Any, kind: str) -> Any:

@@ -15,9 +15,13 @@ from skrr.export.cgen.fixed_math import (
     EXPONENT_BITS,
     FULL,
     HALF,
+    LONG,
     ONE,
+    QUICK,
     SHORT,
+    SHORT_ACCURACY,
     SHORTFALL,
+    Horner,
     Series,
     define_halvings,
     define_routines,
@@ -34,12 +38,12 @@ from skrr.runtime.ops import Centers
 
 _EXP_COST = 14
 _ALIKE = 8
-_MEAN_SHORTFALL = 1.4
 _OWN_SERIES = 4  # up to this ratio of its ends, a logarithm is cheaper with no doubling
 
 
 class Width(NamedTuple):
     short: bool  # centres and weights have 16 bits, and their products are single instructions
+    horner: Horner
     accuracy: float  # of logarithms and exponentials
 
 
@@ -48,7 +52,7 @@ class FixedOps(ColumnOps):
 
     def __init__(self, width: Width) -> None:
         super().__init__()
-        self._short, self._accuracy = width
+        self._short, self._horner, self._accuracy = width
         define_routines(self.program)
 
     def in_units(self, x: Column, unit: float = 1.0) -> Expression:
@@ -66,7 +70,7 @@ class FixedOps(ColumnOps):
             slope, middle = ceil(abs(ratio) * ONE / FULL), (raw.low + raw.high) // 2
             raw, shift = line(raw, slope, -middle * slope), shift + middle * ratio
             ratio /= slope
-        return times(raw, ratio * ONE) + (shift + _MEAN_SHORTFALL)
+        return times(raw, ratio * ONE) + (shift + LONG.shortfall)
 
     def comparable(self, x: list[Column]) -> list[Column]:
         # The unit is a power of two times the coarsest gain, so that mostly a shift will do.
@@ -227,25 +231,25 @@ class FixedOps(ColumnOps):
         """The step is left out, so that the polynomial holds its value beyond the edges."""
         if len(factors) == 1 and factors.all():  # a plane
             return self.take(x, factors[0] - 1) @ coefficients
-        scheme = make_scheme(factors, coefficients)
+        scheme, horner = make_scheme(factors, coefficients), self._horner
         columns = [self._filling(own, FULL) for own in x.columns]
         (u,) = self.function.store(u=(raws := [own.raw for own in columns]))
         gains = np.array([own.gain * ONE for own in columns])
         scaled = scheme.coefficients * [gains[list(term)].prod() for term in scheme.terms]
         # No variable exceeds 1, so no partial sum exceeds that of the coefficients' sizes.
-        units = power_of_two(np.abs(scaled).sum(axis=1) / FULL)
-        weights = rounded(scaled / units[:, None] + _MEAN_SHORTFALL, INT)
+        units = power_of_two(np.abs(scaled).sum(axis=1) / horner.top)
+        weights = rounded(scaled / units[:, None] + horner.shortfall, INT)
         table = self.program.table("coefficients", weights, INT, INT)
         name = self.function.array("trend", INT, len(weights))
         block = f"""\
 int32_t v = 0;
 for (int rows = ROWS;;) {{
     const int degree = DEGREE;
-    v += ${{p}}_series(0, c, degree, {u}[{scheme.inner}]);
+    v += ${{p}}_{horner.name}(0, c, degree, {u}[{scheme.inner}]);
     c += degree;
     if (!--rows)
         break;
-    v = ${{p}}_series(v, c++, 1, {u}[{scheme.outer}]);
+    v = ${{p}}_{horner.name}(v, c++, 1, {u}[{scheme.outer}]);
 }}
 v += {read(INT, "*c++")};"""
         lines = scheme.write(
@@ -256,15 +260,22 @@ v += {read(INT, "*c++")};"""
         )
         self.program.n_operations += 2 * len(weights) * scheme.n_products
         points, found = self.samples(raws), []
+
+        def twin(v: Any, at: int) -> Any:
+            return (horner.twin if at in (scheme.inner, scheme.outer) else product)(
+                v, points[:, at]
+            )
+
         for t, own in enumerate(weights):
-            total = scheme.run(own, lambda v, at: product(v, points[:, at]))
+            total = scheme.run(own, twin)
             bound = int(np.abs(own).sum()) + SHORTFALL * scheme.n_products
             found.append(element(name, t, INT, total, -bound, bound))
         return Row(self, list(map(Column, found, units)))
 
     @cached_property
     def _halvings(self) -> Callable[[Any], Any]:
-        return define_halvings(self.program, self._accuracy)
+        accuracy = SHORT_ACCURACY if self._horner is QUICK else self._accuracy
+        return define_halvings(self.program, accuracy)
 
     def _filling(self, x: Column, top: int) -> Column:
         """Return x with no offset, and half to all of `top` in size."""
@@ -282,13 +293,15 @@ v += {read(INT, "*c++")};"""
     def _logarithms(self, x: Row, of_one_more: bool) -> Row:
         """Each column has its own series, or is doubled into an octave that shares one."""
         function, series, arguments = np.log1p if of_one_more else np.log, list[Series](), []
-        shared = Series(lambda raw: np.log(raw / ONE), ONE // 2, ONE - 1, self._accuracy)
+        shared = Series(
+            lambda raw: np.log(raw / ONE), ONE // 2, ONE - 1, self._accuracy, self._horner
+        )
         for own in x.columns:
             low, high = np.add(_ends(own), of_one_more)
             if high <= _OWN_SERIES * low:
                 raw, gain, offset = own
                 of_raw = lambda raw, a=gain, b=offset: function(a * raw + b)  # noqa: E731
-                series.append(Series(of_raw, raw.low, raw.high, self._accuracy))
+                series.append(Series(of_raw, raw.low, raw.high, self._accuracy, self._horner))
                 arguments.append((raw, self.number(0.0)))
             else:
                 raw, gain, _ = self._filling(self.shift(own, of_one_more), FULL)

@@ -7,7 +7,7 @@ import numpy as np
 from skrr.export.cgen.build import Build, Units, build, offsets_of
 from skrr.export.cgen.expression import LARGEST
 from skrr.export.cgen.fixed import FixedOps, Width
-from skrr.export.cgen.fixed_math import HALF
+from skrr.export.cgen.fixed_math import HALF, LONG, QUICK
 from skrr.export.probes import Probes
 from skrr.export.request import holds_whole_numbers, power_of_two
 from skrr.runtime.arrays import Floats
@@ -15,12 +15,12 @@ from skrr.runtime.formula import Formula
 
 # In order of cost. Three more bits of accuracy are about one more term in each series.
 _WIDTHS = [
-    Width(True, 2**-13),
-    Width(True, 2**-16),
-    *(Width(False, 2**-n) for n in (13, 16, 19, 26)),
+    *(Width(True, QUICK, 2**-bits) for bits in (13, 16, 19)),
+    Width(True, LONG, 2**-16),
+    *(Width(False, LONG, 2**-bits) for bits in (16, 19, 26)),
 ]
-# Steps across an input's range, and an output's. More are taken only where needed, as for many decades, since
-# the caller's own arithmetic needs room above the range.
+# Steps across an input's range, and an output's. More are taken only where needed, as for many
+# decades, since the caller's own arithmetic needs room above the range.
 _STEPS, _MOST_STEPS = (2**24, 2**20), (2**30, 2**26)
 _FEWEST_STEPS = 2**18  # a column that cannot have so many gets an offset
 _PROBABILITY_SCALE = 2.0**15
@@ -31,15 +31,14 @@ def in_fixed_point(probes: Probes) -> Build:
     if probes.request.interval is not None or model.formula.kernel.form != "gaussian":
         what = "intervals" if probes.request.interval else f"the {model.formula.kernel.form} kernel"
         raise ValueError(f"precision 'int' does not cover {what}; use 'float'")
-    probes = _with_formula(probes, _held_at_edges(probes))
+    probes = probes.with_formula(_held_at_edges(probes))
     whole = np.array([holds_whole_numbers(model, at) for at in probes.request.columns], bool)
-    widths = [own for own in _WIDTHS if model.n_centers or not own.short]
-    for width, steps in [*((own, _STEPS) for own in widths), (_WIDTHS[-1], _MOST_STEPS)]:
+    for width, steps in [*((own, _STEPS) for own in _WIDTHS), (_WIDTHS[-1], _MOST_STEPS)]:
         count, bounded = probes.expected.shape[1], probes
         outputs = Units(np.full(count, _PROBABILITY_SCALE), np.zeros(count))
         if model.classes is None:
             outputs = _units(probes.expected, np.zeros(count, bool), steps[1])
-            bounded = _with_formula(probes, _saturating(probes.request.model.formula, outputs))
+            bounded = probes.with_formula(_saturating(probes.request.model.formula, outputs))
         try:
             found = build(bounded, FixedOps(width), _units(probes.rows, whole, steps[0]), outputs)
         except OverflowError as error:
@@ -54,11 +53,6 @@ def in_fixed_point(probes: Probes) -> Build:
             "the target spans too many decades"
         )
     raise ValueError(f"32-bit integers cannot follow this model: {reason}; use precision 'float'")
-
-
-def _with_formula(probes: Probes, formula: Formula) -> Probes:
-    request = probes.request
-    return Probes(replace(request, model=replace(request.model, formula=formula)), probes.rows)
 
 
 def _held_at_edges(probes: Probes) -> Formula:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
@@ -17,7 +17,8 @@ SHORT = 2**15 - 1
 SHORTFALL = 4  # the most by which `times` falls below the true product
 EXPONENT_BITS = 25  # of fraction, in the argument of `halvings`
 _MOST_DEGREE = 12  # which takes a logarithm or exponential over an octave to the last bit
-_SHORT_ACCURACY = 2**-13  # which products of 16 bits reach
+SHORT_ACCURACY = 2**-13  # which products of 16 bits reach
+_STEP_ERROR = 20  # the most that a step of either series strays, with its rounded x and constant
 _GRID = 1025  # points at which a series is checked: so many that it cannot stray between them
 
 _TIMES = """\
@@ -28,12 +29,14 @@ static int32_t ${p}_times(int32_t a, int32_t b)
     return a_high * b_high * 2 + (a_high * (b & 0xffff) >> 15) + (b_high * (a & 0xffff) >> 15);
 }
 """
-_SERIES = f"""\
+_SERIES = """\
 /* Horner's rule up to the constant term, with x as a fraction of 2^31. */
-static int32_t ${{p}}_series(int32_t v, const int32_t *c, int count, int32_t x)
+static ${{P}}_APART int32_t ${{p}}_{name}(int32_t v, const int32_t *c, int count, int32_t x)
 {{
-    while (count--)
-        v = ${{p}}_times(v + {read(INT, "*c++")}, x);
+    while (count--) {{
+        v += {coefficient};
+        v = {step};
+    }}
     return v;
 }}
 """
@@ -50,8 +53,10 @@ static int32_t ${p}_headroom(int32_t x)
 
 
 def define_routines(program: Program) -> None:
-    for text in (_TIMES, _SERIES, _HEADROOM):
-        program.define(text)
+    program.define(_TIMES)
+    program.define(_HEADROOM)
+    for own in (LONG, QUICK):
+        program.define(_SERIES.format(name=own.name, step=own.step, coefficient=read(INT, "*c++")))
 
 
 def product(a: Any, b: Any) -> Any:
@@ -61,6 +66,27 @@ def product(a: Any, b: Any) -> Any:
         + ((a >> 16) * (b & 0xFFFF) >> 15)
         + ((b >> 16) * (a & 0xFFFF) >> 15)
     )
+
+
+class Horner(NamedTuple):
+    """The arithmetic of a series."""
+
+    name: str
+    top: int  # the largest size of a partial sum
+    step: str  # v * x / 2^31
+    twin: Callable[[Any, Any], Any]
+    shortfall: float  # the mean, of one step
+
+
+LONG = Horner("series", FULL, "${p}_times(v, x)", product, 1.4)
+# With sums of 22 bits and 18 of x, a step takes half the instructions.
+QUICK = Horner(
+    "quick_series",
+    FULL >> 9,
+    "(v * (x >> 22) + (v * (x >> 13 & 511) >> 9)) >> 9",
+    lambda v, x: v * (x >> 13) >> 18,
+    0.5,
+)
 
 
 def times(a: Expression, factor: Any) -> Expression:
@@ -96,8 +122,9 @@ class Series:
     """
 
     def __init__(
-        self, function: Callable[[Any], Any], low: int, high: int, accuracy: float
+        self, function: Callable[[Any], Any], low: int, high: int, accuracy: float, horner: Horner
     ) -> None:
+        self._horner = horner
         self._middle, half = (low + high) // 2, (high - low) // 2 + 1
         self._slope = max(1, FULL // half)
         ends = (np.array([low, high]) - self._middle) * self._slope / ONE + [0, 1 / ONE]
@@ -112,9 +139,9 @@ class Series:
             if (error := np.abs(fitted(grid) - truth).max()) <= accuracy * np.ptp(truth):
                 break
         self.offset, *others = np.r_[fitted.convert(kind=Polynomial).coef, 0][: degree + 1]
-        self.gain = (np.abs(others).sum() + abs(self.offset)) / (0.999 * FULL) or 1.0
+        self.gain = (np.abs(others).sum() + abs(self.offset)) / (0.999 * horner.top) or 1.0
         self.coefficients = rounded(np.array(others[::-1]) / self.gain, INT)
-        slack = 2 * error / self.gain + (SHORTFALL + 1) * degree
+        slack = 2 * error / self.gain + _STEP_ERROR * degree
         self._low = max((truth.min() - self.offset) / self.gain - slack, 1 - ONE)
         self._high = min((truth.max() - self.offset) / self.gain + slack, ONE - 1)
 
@@ -122,10 +149,10 @@ class Series:
         """Evaluate it, given where its coefficients are."""
         t, values = line(x, self._slope, -self._middle * self._slope), 0
         for coefficient in self.coefficients:
-            values = product(values + coefficient, t.values)
+            values = self._horner.twin(values + coefficient, t.values)
         count = len(self.coefficients)
         operands = constant(start, INDEX), constant(count, INDEX), t
-        form = f"${{p}}_series(0, &{table}[{{0}}], {{1}}, {{2}})"
+        form = f"${{p}}_{self._horner.name}(0, &{table}[{{0}}], {{1}}, {{2}})"
         return Expression(form, operands, INT, values, int(self._low), int(self._high), 2 * count)
 
 
@@ -136,7 +163,7 @@ def define_halvings(program: Program, accuracy: float) -> Callable[[Any], Any]:
         fitted = Chebyshev.interpolate(lambda f: np.expm1(-f * np.log(2)) / f, degree, (0, 1))
         if np.abs(1 + fraction * fitted(fraction) - np.exp2(-fraction)).max() <= accuracy / 2:
             break
-    powers, short = fitted.convert(kind=Polynomial).coef[::-1], accuracy >= _SHORT_ACCURACY
+    powers, short = fitted.convert(kind=Polynomial).coef[::-1], accuracy >= SHORT_ACCURACY
     coefficients, mask = rounded(powers * 2 ** (16 if short else 30), INT), 2**EXPONENT_BITS - 1
     if short:
         drop, first = EXPONENT_BITS - 15, str(coefficients[0])

@@ -17,6 +17,7 @@ from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.ops import Centers
 
 _ORDINARY = 2.0**40  # sizes within this factor of 1 leave a float room for their squares
+_NEAR_POLE = 1e-5  # a float's rounding may carry an argument this small to 0 or below
 _SECOND = np.array([[0], [1]], np.float32)  # of a value and its slope
 
 # Horner's rule, carrying the derivative along the step.
@@ -25,14 +26,14 @@ _BLOCK = """\
 {kind} slope = 0;
 int rows = ROWS;
 do {{
-    {kind} row = 0;
+    {kind} row = {c};
     {kind} row_slope = 0;
-    int degree = DEGREE;
-    do {{
-        row_slope = row_slope * {u}[{inner}] + row * {beyond}[{inner}];
+    for (int degree = DEGREE; degree; degree--) {{
+        row_slope = row_slope * {u}[{inner}] + row;
         row = row * {u}[{inner}] + {c};
-    }} while (--degree >= 0);
-    slope = row_slope + slope * {u}[{outer}] + v * {beyond}[{outer}];
+        ${{P}}_ROLLED(c);
+    }}
+    slope = slope * {u}[{outer}] + v * {beyond}[{outer}] + row_slope * {beyond}[{inner}];
     v = v * {u}[{outer}] + row;
 }} while (--rows);
 """
@@ -97,13 +98,12 @@ class FloatOps(ColumnOps):
     def apply(self, function: str, x: Row) -> Row:
         name, twin, cost = self._routine(function)
 
-        def applied(own: Column) -> Column:
-            raw = self.in_units(own)
-            return Column(
-                Expression(f"{name}({{0}})", (raw,), self.kind, twin(raw.values), cost=cost)
-            )
-
-        return x.map(applied)
+        raws = [self.in_units(own) for own in x.columns]
+        if function == "log" and any(-np.inf < raw.low < _NEAR_POLE for raw in raws):
+            raws = [raw.at_least(max(raw.low, 1 / _ORDINARY**2)) for raw in raws]
+        form = f"{name}({{0}})"
+        found = (Expression(form, (raw,), self.kind, twin(raw.values), cost=cost) for raw in raws)
+        return Row(self, [Column(raw) for raw in found])
 
     def fill_gaps(self, x: Row, inputs: Row, fills: Floats) -> Row:
         def filled(own: Column, given: Column, fill: float) -> Column:

@@ -32,6 +32,7 @@ _HINTS = """\
 """
 # Each type that a table may hold: its bytes, and how AVR reads it from flash.
 _STORED = {
+    "uint8_t": (1, "(int32_t)pgm_read_byte(&(a))"),
     "int8_t": (1, "(int32_t)(int8_t)pgm_read_byte(&(a))"),
     "int16_t": (2, "(int32_t)(int16_t)pgm_read_word(&(a))"),
     INT: (4, "(int32_t)pgm_read_dword(&(a))"),
@@ -117,6 +118,8 @@ def read(stored: str, place: str) -> str:
 def stored_as(values: Any, kind: str) -> str:
     if kind not in (INT, INDEX):
         return kind
+    if 0 <= np.min(values) <= np.max(values) < 256:
+        return "uint8_t"
     bits = int(np.maximum(values, ~np.asarray(values)).max()).bit_length()
     return "int8_t" if bits < 8 else "int16_t" if bits < 16 else INT
 
@@ -190,7 +193,9 @@ class Function:
                 steps, roots, self._constants(steps, [own for _, own in group])
             )
             lines += body(texts, members, "j" if len(members) > 1 else "0")
-            if 1 < len(members) <= _UNROLLED and len(lines) > 1:
+            # Two columns of integers are smaller unrolled, with their constants in the code.
+            fewest = 3 if steps[-1][1] == INT else 2
+            if fewest <= len(members) <= _UNROLLED and len(lines) > 1:
                 lines.insert(0, "${P}_ROLLED(j);")
             self.lines += loop("j", len(members), lines) if len(members) > 1 else lines
 
