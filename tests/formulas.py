@@ -13,7 +13,7 @@ from skrr.runtime.ops import Centers
 from skrr.runtime.schema import Schema
 
 # A line, a logarithm over three decades, a slight warp of counts, a curve, and a category.
-RANGES = {0: (-1.5, 2.5), 1: (0.1, 100.5), 2: (100.0, 4000.0), 3: (0.25, 0.75), 4: (0.0, 4.0)}
+RANGES = {0: (-1.5, 2.5), 1: (0.1, 100.5), 2: (100.0, 4003.0), 3: (0.25, 0.75), 4: (0.0, 4.0)}
 
 
 def make_rows(count=300, seed=0):

@@ -10,6 +10,7 @@ from skrr.runtime.model import Model, model_of
 from skrr.runtime.ops import NUMPY, Ops, Value
 
 _LONG_RANGE = 100  # a shorter one, such as 0 to 1, often has whole ends and fractions between
+_ROUND = 10  # set points end at its multiples far more often than counts do
 IN_DOUBLE = "float cannot follow this model closely enough, so the export computes in double"
 
 
@@ -68,9 +69,9 @@ def describe_column(model: Model, position: int) -> tuple[str, tuple[str, ...]]:
 
 
 def holds_whole_numbers(model: Model, position: int) -> bool:
-    """Codes do. Of other columns the model records no more than a long range with whole ends."""
+    """Codes do. For others the evidence is a long range whose ends are whole but not round."""
     low, high = (model.ranges or {}).get(position, (0, 0))
-    counts = high - low >= _LONG_RANGE and low % 1 == high % 1 == 0
+    counts = high - low >= _LONG_RANGE and low % 1 == high % 1 == 0 and high % _ROUND != 0
     tables = zip(model.source, model.formula.encoding.tables, strict=True)
     coded = any(at == position and own is not None and len(own) > 1 for at, own in tables)
     return counts or coded or position in model.schema.categories

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import ceil, floor, log, log2
 from typing import Any, NamedTuple
 
@@ -292,32 +292,40 @@ v += {read(INT, "*c++")};"""
 
     def _logarithms(self, x: Row, of_one_more: bool) -> Row:
         """Each column has its own series, or is doubled into an octave that shares one."""
-        function, series, arguments = np.log1p if of_one_more else np.log, list[Series](), []
-        shared = Series(
-            lambda raw: np.log(raw / ONE), ONE // 2, ONE - 1, self._accuracy, self._horner
-        )
-        for own in x.columns:
+        function: Any = np.log1p if of_one_more else np.log
+        fit = partial(Series, accuracy=self._accuracy, horner=self._horner)
+        shared = fit(lambda raw: np.log(raw / ONE), ONE // 2, ONE - 1)
+
+        def series_for(own: Column) -> Series:
             low, high = np.add(_ends(own), of_one_more)
-            if high <= _OWN_SERIES * low:
-                raw, gain, offset = own
-                of_raw = lambda raw, a=gain, b=offset: function(a * raw + b)  # noqa: E731
-                series.append(Series(of_raw, raw.low, raw.high, self._accuracy, self._horner))
-                arguments.append((raw, self.number(0.0)))
-            else:
-                raw, gain, _ = self._filling(self.shift(own, of_one_more), FULL)
-                raw = raw if gain > 0 else line(raw, -1, 0)
-                doubled, count = octave(raw if raw.low > 0 else raw.at_least(1))
-                series.append(shared)
-                arguments.append((doubled, Column(count, -log(2), log(abs(gain) * ONE))))
-        distinct = list(dict.fromkeys(series))
-        lists = [own.coefficients for own in distinct]
-        table = self.program.table("logarithms", np.concatenate(lists), INT, INT)
-        starts = dict(zip(distinct, np.cumsum([0, *map(len, lists)]), strict=False))
-        found = (
-            Column(own.of(raw, table.name, starts[own]), own.gain, own.offset)
-            for own, (raw, _) in zip(series, arguments, strict=True)
-        )
-        return Row(self, list(found)) + Row(self, [rest for _, rest in arguments])
+            if high > _OWN_SERIES * low:
+                return shared
+            return fit(lambda raw: function(own.gain * raw + own.offset), own.raw.low, own.raw.high)
+
+        series = list(map(series_for, x.columns))
+        lists = {own: own.coefficients for own in series}
+        table = self.program.table("logarithms", np.concatenate(list(lists.values())), INT, INT)
+        starts = dict(zip(lists, np.cumsum([0, *map(len, lists.values())]), strict=False))
+
+        def logarithm(own: Column, fitted: Series) -> Column:
+            def of(raw: Expression) -> Column:
+                return Column(
+                    fitted.of(raw, table.name, starts[fitted]), fitted.gain, fitted.offset
+                )
+
+            if fitted is not shared:
+                return of(own.raw)
+            raw, gain, _ = self._filling(self.shift(own, of_one_more), FULL)
+            raw = raw if gain > 0 else line(raw, -1, 0)
+            doubled, count = octave(raw := raw if raw.low > 0 else raw.at_least(1))
+            found = self.add(of(doubled), Column(count, -log(2), log(abs(gain) * ONE)))
+            # The two terms cannot both be at their ends, which their own bounds do not show.
+            ends = np.log(abs(gain) * np.array([raw.low, raw.high])) - found.offset
+            slack = fitted.error / found.gain + 4 * SHORTFALL
+            low, high = floor(ends[0] / found.gain - slack), ceil(ends[1] / found.gain + slack)
+            return found._replace(raw=replace(found.raw, low=low, high=high))
+
+        return Row(self, list(map(logarithm, x.columns, series)))
 
 
 def _unit_to_fill(x: Column, top: int, least: float = 0.0) -> float:

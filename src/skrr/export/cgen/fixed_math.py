@@ -110,7 +110,8 @@ def line(x: Expression, slope: int, intercept: float) -> Expression:
 def octave(x: Expression) -> tuple[Expression, Expression]:
     """Return x doubled until it is at least 2^30, and how many doublings that took."""
     counts = 31 - np.frexp(x.values)[1].astype(np.int64)
-    count = Expression("${p}_headroom({0})", (x,), INT, counts, 0, 30, cost=16)
+    fewest, most = (31 - end.bit_length() for end in (x.high, x.low))
+    count = Expression("${p}_headroom({0})", (x,), INT, counts, fewest, most, cost=1 + most)
     doubled = Expression("({0} << {1})", (x, count), INT, x.values << counts, ONE // 2, ONE - 1)
     return doubled, count
 
@@ -141,7 +142,8 @@ class Series:
         self.offset, *others = np.r_[fitted.convert(kind=Polynomial).coef, 0][: degree + 1]
         self.gain = (np.abs(others).sum() + abs(self.offset)) / (0.999 * horner.top) or 1.0
         self.coefficients = rounded(np.array(others[::-1]) / self.gain, INT)
-        slack = 2 * error / self.gain + _STEP_ERROR * degree
+        self.error = 2 * error + _STEP_ERROR * degree * self.gain  # the most, anywhere
+        slack = self.error / self.gain
         self._low = max((truth.min() - self.offset) / self.gain - slack, 1 - ONE)
         self._high = min((truth.max() - self.offset) / self.gain + slack, ONE - 1)
 

@@ -9,7 +9,7 @@ from skrr.export.cgen.choice import Choice
 from skrr.export.cgen.expression import INT
 from skrr.export.cgen.extras import kinds_of
 from skrr.export.probes import N_PROBES
-from skrr.export.request import Request, describe_column
+from skrr.export.request import Request, describe_column, holds_whole_numbers
 
 _WIDTH = 96
 _LONGEST_NAME = 40  # of the part of a macro that the user's text gives
@@ -40,6 +40,8 @@ def comment(choice: Choice, name: str) -> str:
         lines += ["Offsets and scales apply to the float functions alone."] * _has_units(choice)
     for slot, (position, title) in enumerate(zip(request.columns, _titles(request), strict=True)):
         meaning, levels = describe_column(model, position)
+        if choice.kind == INT and meaning == "number" and holds_whole_numbers(model, position):
+            meaning = "whole number"
         lines.append(f"    x[{slot}]  {title}: {meaning}{_in_units(choice.inputs, slot)}")
         lines += [f"        {code} = {_quoted(level)}" for code, level in enumerate(levels)]
     lines += ["", f"Outputs, each with its largest gap from Python on {N_PROBES} made-up rows."]
