@@ -1,10 +1,9 @@
 """The exports' agreement with Python, and the C beside m2cgen's export of a tuned SVR.
 
-Needs gcc, and arm-none-eabi-gcc with newlib for the Cortex-M4 figures.
+Needs gcc, and arm-none-eabi-gcc with newlib, and unicorn, for the Cortex-M4 figures.
 """
 
 import ctypes
-import re
 import subprocess
 import sys
 import tempfile
@@ -18,12 +17,12 @@ import m2cgen
 import numpy as np
 import onnxruntime
 import protocol
+from firmware_chips import on_cortex
 from protocol import geometric_mean, print_table, target_row
 from threadpoolctl import threadpool_limits
 
 import skrr
 
-M4 = "arm-none-eabi-gcc -mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16 -Os -std=c99"
 HOST = "gcc -O2 -shared -fPIC model.c loop.c -o model.so -lm"
 LOOP = """void run(const double *x, double *out, int rows, int inputs, int outputs) {
     for (int i = 0; i < rows; i++) model_predict(x + i * inputs, out + i * outputs);
@@ -47,22 +46,10 @@ def run_c(source, X, outputs):
     return out, min(times) / len(X)
 
 
-def on_cortex_m4(source):
-    """Return bytes: of flash for the file alone and with the libraries, and of its own RAM."""
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "model.c").write_text(source)
-
-        def output(command):
-            return subprocess.check_output(command.split(), cwd=folder, text=True)
-
-        output(f"{M4} -fstack-usage -c model.c")
-        output(
-            f"{M4} model.o -nostartfiles --specs=nano.specs -Wl,--gc-sections,-e,model_predict -lm"
-        )
-        sizes = output("arm-none-eabi-size model.o a.out").splitlines()[1:]
-        (text, data, bss), linked = ([int(size) for size in line.split()[:3]] for line in sizes)
-        stack = sum(map(int, re.findall(r"\t(\d+)\t", Path(folder, "model.su").read_text())))
-    return text + data, linked[0] + linked[1], data + bss + stack
+def on_cortex_m4(source, X):
+    """Return the emulated run of one row, in its own type."""
+    entry = "model_predictf" if X.dtype == np.float32 else "model_predict"
+    return on_cortex(source, entry, "M4F", X[:1])
 
 
 def gaps(estimator, X):
@@ -87,7 +74,7 @@ def gaps(estimator, X):
 @click.argument("folder", type=click.Path(exists=True, file_okay=False))
 def main(folder):
     sys.setrecursionlimit(100_000)  # m2cgen nests a sum for each support vector
-    warnings.filterwarnings("error", "this model's weights")  # float must really be float
+    warnings.filterwarnings("error", "float cannot follow")  # float must really be float
     rows, figures, agreement = [], [], []
     for name in protocol.SETS:
         data = protocol.split(*protocol.read_set(folder, name), 0)
@@ -99,15 +86,16 @@ def main(folder):
             run_c(double, X[:, estimator.model_.needed()], 1)[1],
             run_c(theirs, X, 1)[1],
         )
-        (flash, linked, ram), doubled = on_cortex_m4(single), on_cortex_m4(double)[0]
-        their_flash = on_cortex_m4(theirs)[0]
+        used = np.ascontiguousarray(X[:, estimator.model_.needed()])
+        run = on_cortex_m4(single, used.astype(np.float32))
+        flash, doubled = run.flash, on_cortex_m4(double, used).flash
+        their_flash = on_cortex_m4(theirs, X).flash
         figures.append((flash, doubled, doubled / their_flash, seconds / their_seconds))
         rows.append(
             {
                 "Set": name,
                 "Flash, float": f"{flash:,}",
-                "With libraries": f"{linked:,}",
-                "RAM": ram,
+                "Stack": run.stack,
                 "Flash, double": f"{doubled:,}",
                 "SVR's flash": f"{their_flash:,}",
                 "ns a row": f"{1e9 * seconds:,.0f}",

@@ -22,6 +22,8 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from compiled import Export
 
 SETS = ["airfoil", "power", "concrete", "magic", "satimage", "letter"]
+# A network pays dearly for its last few percent, so the least error alone would flatter skrr.
+_SLACKS = (1.0, 1.1)
 _ROWS = 20  # that are emulated, for the mean count of instructions
 
 
@@ -72,7 +74,7 @@ def sensor_rows(seed):
                 export.decode(ours.outputs),
             )
         }
-        for shape in ((3, 5), (4, 6)):
+        for shape in ((3, 5), (4, 6), (4, 8)):
             theirs = on_cortex(
                 polynomial_source(X, problem.y, precision, shape), "polynomial", core, rows
             )
@@ -103,10 +105,10 @@ def fit_path(data):
     return list(kind().fit(data.X, data.y).path_["model"])
 
 
-def compare(name, data, path, nets, woods):
-    """Each takes its smallest model within the least error that skrr and a network both reach."""
+def compare(name, data, path, nets, woods, slack):
+    """Each takes its smallest model within `slack` times the least error that both reach."""
     errors = [data.error(model.predict(data.X_test)) for model in path]
-    level = max(min(errors), min(peer.error for peer in nets))
+    level = slack * max(min(errors), min(peer.error for peer in nets))
     model = min(
         (own for own, error in zip(path, errors, strict=True) if error <= level),
         key=lambda own: own.n_bytes,
@@ -140,10 +142,12 @@ def compare(name, data, path, nets, woods):
 def main(folder, seed):
     print_table(list(sensor_rows(seed)))
     if folder:
-        tables = {name: read(folder, name) for name in SETS}
-        print_table(
-            [compare(name, own, fit_path(own), *fit_peers(own)) for name, own in tables.items()]
-        )
+        rows = []
+        for name in SETS:
+            data = read(folder, name)
+            fitted = fit_path(data), *fit_peers(data)
+            rows += [compare(name, data, *fitted, slack) for slack in _SLACKS]
+        print_table(rows)
 
 
 if __name__ == "__main__":

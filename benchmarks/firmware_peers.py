@@ -1,7 +1,9 @@
 """What an embedded engineer might use in skrr's place: a polynomial, or emlearn's models."""
 
 import warnings
+from contextlib import chdir
 from dataclasses import dataclass
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from firmware_chips import on_cortex
@@ -14,6 +16,7 @@ with np.errstate():  # importing it makes NumPy raise on every underflow
 
 _LAYERS = [(4,), (8,), (16,), (8, 8), (32,), (16, 16), (64,), (32, 32), (64, 64), (128, 128)]
 _TREES, _LEAVES = (1, 3, 10, 30), (16, 32, 64, 128, 256, 512, 1024, 2048)
+_MOST_INLINED = 5000  # nodes; code for more is slow to compile, and larger than their table
 _MOST_NODES = 32_000  # emlearn numbers them in 16 bits
 
 # Horner's rule in the counts, of polynomials in the temperature. Inputs are centred on the
@@ -79,9 +82,11 @@ class Peer:
         kinds = "float" if is_network else "int16_t", "int32_t" if classifies else "float"
         entry = f"\n{kinds[1]} entry(const {kinds[0]} *x) {{ return {call}; }}\n"
         runs = []
-        for method in ["loadable"] + ["inline"] * (classifies if is_network else self.size < 5000):
-            converted = emlearn.convert(self.model, method="loadable" if is_network else method)
-            source = converted.save("peer", **{"inference": [method]} if is_network else {})
+        # emlearn 0.23 fails to write a network inline, and its fixed-point one is unfinished.
+        inlines = not is_network and self.size < _MOST_INLINED
+        for method in ("loadable", "inline") if inlines else ("loadable",):
+            with TemporaryDirectory() as folder, chdir(folder):  # where it leaves its own build
+                source = emlearn.convert(self.model, method=method).save("peer")
             flags = [f"-I{emlearn.includedir}", "-w"]
             runs.append(on_cortex(source + entry, "entry", core, self.rows, flags=flags))
         return min(runs, key=lambda run: run.flash)

@@ -163,6 +163,23 @@ def test_what_integers_cannot_do_is_refused():
         skrr.to_onnx(formulas.regression(), precision="int")
 
 
+def test_float_keeps_its_functions_when_it_computes_in_double(tmp_path):
+    X, y = make_table(noise=0)
+    model = fit_published(X, y, sigma=2.0, alpha=1e-14).model_
+    with pytest.warns(UserWarning, match="computes in double"):
+        export = Export(skrr.to_c(model, precision="float"))
+    gaps = export.decode(export.run(export.encode(X), tmp_path)[0])[:, 0] - model.predict(X)
+    assert 0.1 < np.abs(gaps).max() / export.stated_gaps[0] < 2
+
+
+def test_float_holds_inputs_beyond_a_logarithms_pole(tmp_path):
+    model = cubic(0.1, 0.7, warp=0.3)[0]
+    encoding = replace(model.formula.encoding, low=np.array([0.1 - (1 - 1e-13) / 0.3]))
+    model = replace(model, formula=replace(model.formula, encoding=encoding))
+    export, rows = Export(skrr.to_c(model, precision="float")), np.array([[-3.3], [-1e30]])
+    assert_allclose(export.run(export.encode(rows), tmp_path)[0], model.predict(rows), rtol=1e-3)
+
+
 def test_float_follows_twelve_decades(tmp_path):
     model, rows = cubic(1e-9, 1e3, warp=1e9)
     export = Export(skrr.to_c(model, precision="float"))
@@ -226,6 +243,7 @@ COMPILERS = {
     "C++": ["g++", "-x", "c++", "-O2"],
     "Cortex-M0+": ["arm-none-eabi-gcc", *CORES["M0+"], "-std=c99", "-Os"],
     "AVR": [*AVR, "-std=c99", "-Os"],
+    "AVR C++": [*AVR, "-x", "c++", "-std=gnu++11", "-Os"],
 }
 
 

@@ -111,5 +111,5 @@ def write_c(model: Any, name: str, precision: str, interval: float | None) -> CF
         f"{named_places(request, name)}\n{declared}\n#endif\n",
         n_bytes=program.n_bytes,
         n_operations=program.n_operations,
-        largest_gap=float(choice.core.gaps.max()),
+        largest_gap=float(choice.gaps.max()),
     )

@@ -10,14 +10,14 @@ import numpy as np
 from skrr import __version__
 from skrr.export.graph import Graph, Value
 from skrr.export.onnx_ops import build
-from skrr.export.probes import make_probes
+from skrr.export.probes import N_PROBES, make_probes
 from skrr.export.request import IN_DOUBLE, Request, check_request, describe_column
 from skrr.runtime.arrays import Floats
 from skrr.runtime.model import Model
 
 OPSET, _IR_VERSION = 17, 8
 PRECISIONS = ("double", "float")
-_BLOCKS = 32  # of probes, since a graph may hold rows x centres x coordinates at once
+_BLOCK = 2**22  # numbers: a graph may hold rows x centres x coordinates at once
 
 
 def to_onnx(model: Any, *, precision: str = "double", interval: float | None = None) -> Any:
@@ -36,7 +36,8 @@ def measure(request: Request, single: bool) -> tuple[bool, Floats]:
     probes = make_probes(request)
     evaluator = optional("onnx.reference").ReferenceEvaluator(_write(request, single))
     names, found = [name for name in evaluator.output_names if name != "label"], []
-    for rows in np.split(probes.rows, _BLOCKS):
+    width = max(request.model.n_centers * len(request.source), request.model.n_columns)
+    for rows in np.array_split(probes.rows, min(N_PROBES, 1 + N_PROBES * width // _BLOCK)):
         X = np.zeros((len(rows), request.model.n_columns))
         X[:, request.columns] = rows
         with np.errstate(all="ignore"):

@@ -72,8 +72,8 @@ def holds_whole_numbers(model: Model, position: int) -> bool:
     """Codes do. For others the evidence is a long range whose ends are whole but not round."""
     low, high = (model.ranges or {}).get(position, (0, 0))
     counts = high - low >= _LONG_RANGE and low % 1 == high % 1 == 0 and high % _ROUND != 0
-    tables = zip(model.source, model.formula.encoding.tables, strict=True)
-    coded = any(at == position and own is not None and len(own) > 1 for at, own in tables)
+    tables = (model.formula.encoding.tables[at] for at in np.flatnonzero(model.source == position))
+    coded = any(own is not None and len(own) > 1 for own in tables)
     return counts or coded or position in model.schema.categories
 
 

@@ -23,6 +23,19 @@ class Choice:
     inputs: Units
     outputs: Units
 
+    @property
+    def gaps(self) -> Floats:
+        """Each output's largest gap from Python, through that interface."""
+        if self.kind == self.core.kind:
+            return self.core.gaps
+        probes = self.core.probes
+        found = probes.request.expected(
+            self.inputs.decode(self.inputs.encode(probes.rows, self.kind))
+        )
+        return self.core.gaps + probes.gaps(
+            self.outputs.decode(self.outputs.encode(found, self.kind))
+        )
+
 
 def choose(request: Request, precision: str) -> Choice:
     probes = make_probes(request)

@@ -36,9 +36,20 @@ from skrr.export.request import power_of_two
 from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.ops import Centers
 
-_EXP_COST = 14
-_ALIKE = 8
+_EXP_COST = 14  # operations
+_ALIKE = 8  # outputs within this ratio share a unit, which spares logits a product each
 _OWN_SERIES = 4  # up to this ratio of its ends, a logarithm is cheaper with no doubling
+_BLOCK = """\
+int32_t v = 0;
+for (int rows = ROWS;;) {{
+    const int degree = DEGREE;
+    v += {series}(0, c, degree, {inner});
+    c += degree;
+    if (!--rows)
+        break;
+    v = {series}(v, c++, 1, {outer});
+}}
+v += {c};"""
 
 
 class Width(NamedTuple):
@@ -89,10 +100,8 @@ class FixedOps(ColumnOps):
         return Column(times(a.raw, b.raw), a.gain * b.gain * ONE)
 
     def divide(self, a: Column, b: Column) -> Column:
-        above, below = (
-            self.in_units(a, 2**-30).at_least(0),
-            self.in_units(b, 2**-15).at_least(2**15),
-        )
+        above = self.in_units(a, 2**-30).at_least(0)
+        below = self.in_units(b, 2**-15).at_least(2**15)
         return Column(above / below, 2**-15)
 
     def product(self, x: list[Column], matrix: Floats) -> list[Column]:
@@ -100,25 +109,21 @@ class FixedOps(ColumnOps):
         terms, matrix = [own.raw for own in x], matrix * np.array([own.gain for own in x])[:, None]
         sizes, largest = np.array([own.size for own in terms], float), np.abs(matrix).max(axis=0)
         if self._short:
-            # Outputs of like size share a unit, which spares logits a product each.
             largest = np.where(largest * _ALIKE > largest.max(), largest.max(), largest)
             units = np.where(largest > 0, largest, 1) / SHORT
             bits = int(np.frexp(max((sizes @ np.abs(matrix) / units).max() / HALF, 0.5))[1])
-            form, twin, loss = (
-                f"{{0}} * {{1}} >> {bits}",
-                lambda a, b: a * b >> bits,
-                0.5 * bool(bits),
-            )
+            form, twin = f"{{0}} * {{1}} >> {bits}", lambda a, b: a * b >> bits
         else:
             units = power_of_two(np.maximum(sizes @ np.abs(matrix) / ONE, largest) / HALF)
-            form, twin, loss, bits = "${p}_times({0}, {1})", product, 0.0, 31
+            form, twin, bits = "${p}_times({0}, {1})", product, 31
         weights, gains = rounded(matrix / units, INT), units * 2.0**bits
         pairs = zip(self.samples(terms).T, weights, strict=True)
         totals = sum(twin(own, values[:, None]) for values, own in pairs)
         ends = np.array([[own.low, own.high] for own in terms]).T[:, :, None] * weights >> bits
         bounds = (ends.min(axis=0) - SHORTFALL).sum(axis=0), ends.max(axis=0).sum(axis=0)
         raws = self.sums(terms, weights, form, totals, np.transpose(bounds).tolist())
-        return list(map(Column, raws, gains, gains * loss * len(terms)))
+        loss = len(terms) / 2 * (self._short and bits > 0)  # what the shifts drop, on average
+        return list(map(Column, raws, gains, gains * loss))
 
     def clip(self, x: Row, low: Floats | float, high: Floats | float) -> Row:
         def clipped(own: Column, *ends: float) -> Column:
@@ -170,10 +175,8 @@ class FixedOps(ColumnOps):
         pieces, short = curves.shape[1] - 1, self._short
         units = np.abs(curves).max(axis=1).clip(1e-300) / (SHORT if short else HALF)
         heights = rounded(curves / units[:, None], INT)
-        table, bits = (
-            self.program.table("curves", heights, INT),
-            15 if short else 30 - pieces.bit_length(),
-        )
+        table = self.program.table("curves", heights, INT)
+        bits = 15 if short else 30 - pieces.bit_length()  # of a place's fraction
 
         def followed(own: Column, curve: int) -> Column:
             place = self.in_units(own, 2.0**-bits).at_least(0).at_most((pieces << bits) - 1)
@@ -201,9 +204,8 @@ class FixedOps(ColumnOps):
         rates = None if centers.precisions is None else np.sqrt(centers.precisions)
         fastest = 1.0 if rates is None else rates.max(axis=0).clip(1e-100)
         middle = (centers.positions.min(axis=0) + centers.positions.max(axis=0)) / 2
-        positions, x = (
-            (own - middle) * (fastest / np.sqrt(log(2))) for own in (centers.positions, x)
-        )
+        stretch = fastest / np.sqrt(log(2))
+        positions, x = (centers.positions - middle) * stretch, (x - middle) * stretch
         rates = None if rates is None else rates / fastest
         # Further out every kernel is 0. Holding coordinates there may free bits for those within.
         slowest = 1.0 if rates is None else rates.min(axis=0).clip(1e-100)
@@ -237,34 +239,22 @@ class FixedOps(ColumnOps):
         gains = np.array([own.gain * ONE for own in columns])
         scaled = scheme.coefficients * [gains[list(term)].prod() for term in scheme.terms]
         # No variable exceeds 1, so no partial sum exceeds that of the coefficients' sizes.
-        units = power_of_two(np.abs(scaled).sum(axis=1) / horner.top)
+        roundings = (SHORTFALL + 2) * len(scheme.terms)
+        units = power_of_two(np.abs(scaled).sum(axis=1) / (horner.top - roundings))
         weights = rounded(scaled / units[:, None] + horner.shortfall, INT)
         table = self.program.table("coefficients", weights, INT, INT)
         name = self.function.array("trend", INT, len(weights))
-        block = f"""\
-int32_t v = 0;
-for (int rows = ROWS;;) {{
-    const int degree = DEGREE;
-    v += ${{p}}_{horner.name}(0, c, degree, {u}[{scheme.inner}]);
-    c += degree;
-    if (!--rows)
-        break;
-    v = ${{p}}_{horner.name}(v, c++, 1, {u}[{scheme.outer}]);
-}}
-v += {read(INT, "*c++")};"""
-        lines = scheme.write(
-            self.program, block, f"v = ${{p}}_times(v, {u}[at]);", "v", f"{name}[t]"
-        )
-        self.function.lines += loop(
-            "t", len(weights), [f"const int32_t *c = {table.name}[t];", *lines]
-        )
+        names = {"inner": f"{u}[{scheme.inner}]", "outer": f"{u}[{scheme.outer}]"}
+        block = _BLOCK.format(series=f"${{p}}_{horner.name}", c=read(INT, "*c++"), **names)
+        factor, start = f"v = ${{p}}_times(v, {u}[at]);", f"const int32_t *c = {table.name}[t];"
+        lines = scheme.write(self.program, block, factor, "v", f"{name}[t]")
+        self.function.lines += loop("t", len(weights), [start, *lines])
         self.program.n_operations += 2 * len(weights) * scheme.n_products
         points, found = self.samples(raws), []
 
         def twin(v: Any, at: int) -> Any:
-            return (horner.twin if at in (scheme.inner, scheme.outer) else product)(
-                v, points[:, at]
-            )
+            step = horner.twin if at in (scheme.inner, scheme.outer) else product
+            return step(v, points[:, at])
 
         for t, own in enumerate(weights):
             total = scheme.run(own, twin)
@@ -309,9 +299,8 @@ v += {read(INT, "*c++")};"""
 
         def logarithm(own: Column, fitted: Series) -> Column:
             def of(raw: Expression) -> Column:
-                return Column(
-                    fitted.of(raw, table.name, starts[fitted]), fitted.gain, fitted.offset
-                )
+                value = fitted.of(raw, table.name, starts[fitted])
+                return Column(value, fitted.gain, fitted.offset)
 
             if fitted is not shared:
                 return of(own.raw)

@@ -45,7 +45,7 @@ def comment(choice: Choice, name: str) -> str:
         lines.append(f"    x[{slot}]  {title}: {meaning}{_in_units(choice.inputs, slot)}")
         lines += [f"        {code} = {_quoted(level)}" for code, level in enumerate(levels)]
     lines += ["", f"Outputs, each with its largest gap from Python on {N_PROBES} made-up rows."]
-    texts, gaps = _outputs(request), core.gaps
+    texts, gaps = _outputs(request), choice.gaps
     for place, at in enumerate(core.order):
         lines.append(
             f"    out[{place}]  {texts[at]}{_in_units(choice.outputs, at)}: {gaps[at]:.2g}"
