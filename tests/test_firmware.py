@@ -22,9 +22,11 @@ from skrr.cli.main import main
 from skrr.export.c import write_c
 from skrr.export.cgen.choice import choose
 from skrr.export.cgen.horner import make_scheme
+from skrr.export.probes import make_probes
 from skrr.export.request import Request
 from skrr.runtime.encoding import Encoding
 from skrr.runtime.formula import Formula, Trend, factors_of
+from skrr.runtime.ops import NUMPY, Centers
 from skrr.runtime.schema import Schema
 
 pytestmark = [
@@ -144,6 +146,17 @@ def test_integers_widen_only_where_they_must():
     narrow, wide = (case(name, "int")[1].source for name in ("four classes", "small error"))
     assert "int16_t model_centers" in narrow
     assert "int32_t model_centers" in wide
+
+
+def test_probes_reach_the_centres_through_a_nearly_singular_rotation():
+    model = formulas.large(20, 60, 3, categories=3)[0]
+    rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(60, 60)))[0] * 4
+    rotation[:, -1] *= 1e-9
+    centers = Centers(model.formula.centers.positions @ rotation)
+    formula = replace(model.formula, rotation=rotation, centers=centers)
+    rows = make_probes(Request(replace(model, formula=formula), None)).rows
+    kernels = NUMPY.gaussians(formula.encoding.of_table(rows) @ rotation, centers)
+    assert np.mean(kernels.max(axis=1) > 0.1) > 0.1
 
 
 def test_whole_numbers_pass_as_they_are():

@@ -12,6 +12,7 @@ from skrr.runtime.formula import Formula
 
 N_PROBES = 2048
 _CANDIDATES = 512  # values for each column, among which a row near a centre takes the nearest
+_LEAST_GAIN = 0.05  # no row in range can move far along a rotation's weaker directions
 # An export may stray by the larger of these shares of the estimated error and of the range, ...
 _OF_ERROR, _OF_RANGE = 0.1, 1e-5
 _IN_PROBABILITY = 0.01
@@ -80,7 +81,9 @@ def _among_centers(formula: Formula, rng: np.random.Generator) -> Floats:
     first, second = rng.choice(formula.centers.positions, (2, N_PROBES * 2 // 3))
     points = first + (second - first) * rng.uniform(0, 0.5, (len(first), 1))
     points += rng.normal(size=points.shape) * 0.5 / np.sqrt(points.shape[1])
-    return points if formula.rotation is None else points @ np.linalg.pinv(formula.rotation)
+    if formula.rotation is None:
+        return points
+    return points @ np.linalg.pinv(formula.rotation, rtol=_LEAST_GAIN)
 
 
 def _candidates(request: Request, position: int, rng: np.random.Generator) -> Floats:
