@@ -1,17 +1,18 @@
 """Made-up rows on which an export measures its gap from Python, and the gap that is allowed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from skrr.export.request import Request
+from skrr.export.request import Request, holds_whole_numbers
 from skrr.runtime.arrays import Floats
 from skrr.runtime.encoding import Encoding
 from skrr.runtime.formula import Formula
 
 N_PROBES = 2048
 _CANDIDATES = 512  # values for each column, among which a row near a centre takes the nearest
+_LEAST_GAIN = 0.05  # no row in range can move far along a rotation's weaker directions
 # An export may stray by the larger of these shares of the estimated error and of the range, ...
 _OF_ERROR, _OF_RANGE = 0.1, 1e-5
 _IN_PROBABILITY = 0.01
@@ -27,6 +28,10 @@ class Probes:
     @cached_property
     def expected(self) -> Floats:
         return self.request.expected(self.rows)
+
+    def with_formula(self, formula: Formula) -> "Probes":
+        model = replace(self.request.model, formula=formula)
+        return Probes(replace(self.request, model=model), self.rows)
 
     def gaps(self, found: Floats) -> Floats:
         """Return the largest gap of each output."""
@@ -57,6 +62,8 @@ def make_probes(request: Request) -> Probes:
     rows, aims = np.empty((N_PROBES, len(request.columns))), _among_centers(formula, rng)
     for slot, position in enumerate(request.columns.tolist()):
         candidates = _candidates(request, position, rng)
+        if holds_whole_numbers(request.model, position):
+            candidates = candidates.round()
         rows[:, slot] = rng.choice(candidates, N_PROBES)
         corners = rng.choice([np.nanmin(candidates), np.nanmax(candidates)], N_PROBES // 16)
         rows[: len(corners), slot] = corners
@@ -74,7 +81,9 @@ def _among_centers(formula: Formula, rng: np.random.Generator) -> Floats:
     first, second = rng.choice(formula.centers.positions, (2, N_PROBES * 2 // 3))
     points = first + (second - first) * rng.uniform(0, 0.5, (len(first), 1))
     points += rng.normal(size=points.shape) * 0.5 / np.sqrt(points.shape[1])
-    return points if formula.rotation is None else points @ np.linalg.pinv(formula.rotation)
+    if formula.rotation is None:
+        return points
+    return points @ np.linalg.pinv(formula.rotation, rtol=_LEAST_GAIN)
 
 
 def _candidates(request: Request, position: int, rng: np.random.Generator) -> Floats:

@@ -1,17 +1,17 @@
 """Choose the cheapest arithmetic, and units for it, that keep an export close to Python."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skrr.export.cgen.build import Build, Units, build
+from skrr.export.cgen.build import Build, Units, build, offsets_of
+from skrr.export.cgen.fixed_choice import in_fixed_point
 from skrr.export.cgen.floating import DoubleOps, FloatOps, unit_for
 from skrr.export.probes import Probes, make_probes
-from skrr.export.request import IN_DOUBLE, Request, power_of_two
+from skrr.export.request import IN_DOUBLE, Request
 from skrr.runtime.arrays import Floats
-
-_FAR = 16  # a column this many of its ranges from 0 spends four bits on where it lies
+from skrr.runtime.formula import Formula, Trend
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,28 @@ class Choice:
     inputs: Units
     outputs: Units
 
+    @property
+    def gaps(self) -> Floats:
+        """Each output's largest gap from Python, through that interface."""
+        if self.kind == self.core.kind:
+            return self.core.gaps
+        probes = self.core.probes
+        found = probes.request.expected(
+            self.inputs.decode(self.inputs.encode(probes.rows, self.kind))
+        )
+        return self.core.gaps + probes.gaps(
+            self.outputs.decode(self.outputs.encode(found, self.kind))
+        )
+
 
 def choose(request: Request, precision: str) -> Choice:
     probes = make_probes(request)
     if precision == "double":
         core = _in_double(probes)
+        return Choice(core, core.kind, core.inputs, core.outputs)
+    probes = probes.with_formula(_intercept_as_term(request.model.formula))
+    if precision == "int":
+        core = in_fixed_point(probes)
         return Choice(core, core.kind, core.inputs, core.outputs)
     for centered in (False, True):
         units = _float_units(probes.rows, centered), _float_units(probes.expected, centered)
@@ -38,18 +55,22 @@ def choose(request: Request, precision: str) -> Choice:
     return Choice(_in_double(probes), "float", *units)
 
 
+def _intercept_as_term(formula: Formula) -> Formula:
+    """Horner's rule reads a constant term anyway. A far intercept would take its digits."""
+    trend, intercept = formula.trend, formula.intercept
+    if trend is None or formula.n_centers or len(trend.factors) == 1:
+        return formula
+    moved = intercept * (np.abs(intercept) <= np.abs(trend.coefficients).sum(axis=0))
+    powers = np.vstack([trend.powers, np.zeros_like(trend.powers[0])])
+    trend = Trend(powers, np.vstack([trend.coefficients, moved]))
+    return replace(formula, trend=trend, intercept=intercept - moved)
+
+
 def _in_double(probes: Probes) -> Build:
     units = (Units.plain(own.shape[1]) for own in (probes.rows, probes.expected))
     return build(probes, DoubleOps(), *units)
 
 
 def _float_units(values: Floats, centered: bool) -> Units:
-    offsets = _offsets(values) * centered
+    offsets = offsets_of(values) * centered
     return Units(1 / unit_for(np.nanmax(np.abs(values - offsets), axis=0)), offsets)
-
-
-def _offsets(values: Floats) -> Floats:
-    """Return a round number near each column that lies far from 0, such as a day's timestamps."""
-    low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
-    step = power_of_two(high - low)
-    return np.where((np.abs(low) > _FAR * step) & (high > low), np.rint(low / step) * step, 0.0)

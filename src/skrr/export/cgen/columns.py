@@ -135,7 +135,9 @@ class ColumnOps(Ops):
         """Write the loop that adds `product` of each weight {0} and term {1} to its output."""
         count = weights.shape[1]
         name = self.function.array("sums", self.kind, count)
-        self.function.lines += loop("t", count, [f"{name}[t] = 0;"])
+        self.function.lines += loop(
+            "t", count, [*["${P}_ROLLED(t);"] * (count > 1), f"{name}[t] = 0;"]
+        )
 
         def accumulate(texts: list[str], members: list[int], index: str) -> list[str]:
             weight = self.program.table("weights", weights[members], self.kind).read(index, "t")
@@ -148,7 +150,7 @@ class ColumnOps(Ops):
 
         self.function.each([[term] for term in terms], accumulate)
         self.program.n_operations += 2 * weights.size
-        bounds = [()] * count if bounds is None else [(-own, own) for own in bounds]
+        bounds = bounds or [()] * count
         return [element(name, t, self.kind, totals[:, t], *bounds[t]) for t in range(count)]
 
     def samples(self, expressions: Sequence[Expression]) -> Any:

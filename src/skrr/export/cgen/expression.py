@@ -1,4 +1,4 @@
-"""One number in C: its text, what it comes to on each probe row, and an integer's bounds."""
+"""One number in C: its text, what it comes to on each probe row, and its bounds."""
 
 import operator
 from collections.abc import Callable
@@ -11,13 +11,17 @@ INT, INDEX = "int32_t", "int"
 LARGEST = 2**31 - 1
 # Integers are followed in 64 bits, and their bounds show that they stay within 32.
 DTYPES: dict[str, Any] = {"double": np.float64, "float": np.float32, INT: np.int64, INDEX: np.int64}
-# Operations that do nothing when this constant is their second operand.
-IDENTITIES = {"({0} + {1})": 0, "({0} - {1})": 0, "({0} * {1})": 1, "({0} >> {1})": 0}
+LINE = "(int32_t)((uint32_t){0} * (uint32_t){1} + (uint32_t){2})"
+# Operations that do nothing when these constants follow their first operand.
+IDENTITIES = {"({0} + {1})": [0], "({0} - {1})": [0], "({0} * {1})": [1], LINE: [1, 0]}
 
 
 @dataclass(frozen=True, eq=False)
 class Expression:
-    """In `form`, {0} stands for the first operand and $p for the prefix. A constant has none."""
+    """In `form`, {0} stands for the first operand and $p for the prefix. A constant has none.
+
+    An integer's bounds hold in the C. A float's are those of exact arithmetic.
+    """
 
     form: str
     operands: tuple["Expression", ...]
@@ -28,7 +32,7 @@ class Expression:
     cost: int = 1  # arithmetic operations and comparisons
 
     def __post_init__(self) -> None:
-        if self.kind == INT and self.size > LARGEST:
+        if self.kind == INT and not (self.low >= -LARGEST - 1 and self.high <= LARGEST):
             raise OverflowError("a number would not fit in 32 bits")
 
     @property
@@ -66,19 +70,21 @@ class Expression:
     def _binary(
         self, sign: str, function: Callable[..., Any], other: Any, form: str | None = None
     ) -> "Expression":
-        other, ends = self.like(other), [-np.inf, np.inf]
-        if self.kind == INT:  # each of these functions is at its extremes in a corner
-            pairs = ((a, b) for a in (self.low, self.high) for b in (other.low, other.high))
-            ends = [int(function(a, b)) for a, b in pairs]
+        other = self.like(other)
+        # Each of these functions is at its extremes in a corner.
+        ends = [function(a, b) for a in (self.low, self.high) for b in (other.low, other.high)]
+        ends = [int(end) for end in ends] if self.kind == INT else ends
+        ends = ends if sign != "/" or other.low > 0 else [np.nan]
+        ends = [-np.inf, np.inf] if any(end != end for end in ends) else ends
         form, values = form or f"({{0}} {sign} {{1}})", function(self.values, other.values)
         return Expression(form, (self, other), self.kind, values, min(ends), max(ends))
 
 
 def constant(value: Any, kind: str) -> Expression:
     if kind in (INT, INDEX):
-        value = round(value)
+        value = round(float(value))
         return Expression("", (), kind, np.int64(value), value, value, cost=0)
-    return Expression("", (), kind, rounded(value, kind)[()], cost=0)
+    return Expression("", (), kind, rounded(value, kind)[()], value, value, cost=0)
 
 
 def rounded(values: Any, kind: str) -> Any:

@@ -19,10 +19,22 @@ from skrr.export.cgen.expression import (
 )
 
 _WIDTH = 100
+_UNROLLED = 4  # gcc unrolls loops this short, even when it is asked for small code
+_HINTS = """\
+/* Keep the compiler from unrolling a loop or calling memset, and from inlining a function. */
+#ifdef __GNUC__
+#define ${P}_ROLLED(j) __asm__("" : "+r"(j))
+#define ${P}_APART __attribute__((noinline))
+#else
+#define ${P}_ROLLED(j) (void)0
+#define ${P}_APART
+#endif
+"""
 # Each type that a table may hold: its bytes, and how AVR reads it from flash.
 _STORED = {
-    "int8_t": (1, "(int8_t)pgm_read_byte(&(a))"),
-    "int16_t": (2, "(int16_t)pgm_read_word(&(a))"),
+    "uint8_t": (1, "(int32_t)pgm_read_byte(&(a))"),
+    "int8_t": (1, "(int32_t)(int8_t)pgm_read_byte(&(a))"),
+    "int16_t": (2, "(int32_t)(int16_t)pgm_read_word(&(a))"),
     INT: (4, "(int32_t)pgm_read_dword(&(a))"),
     "float": (4, "pgm_read_float(&(a))"),
     "double": (8, "__extension__({ double d_; memcpy_P(&d_, &(a), sizeof d_); d_; })"),
@@ -33,35 +45,41 @@ class Program:
     """Definitions, in the order of their use. $p and $P stand for the prefix and its capitals."""
 
     def __init__(self) -> None:
-        self.definitions: list[str] = []
-        self.n_bytes = self.n_operations = 0
+        self.definitions: dict[str, int] = {}  # each with the bytes of its constants
+        self.n_operations = 0
         self._names: Counter[str] = Counter()
 
     def name(self, stem: str) -> str:
         self._names[stem] += 1
         return stem + (str(self._names[stem]) if self._names[stem] > 1 else "")
 
-    def code(self) -> str:
+    @property
+    def n_bytes(self) -> int:
+        return sum(self.definitions[text] for text in self.used())
+
+    def used(self) -> list[str]:
         """Return the definitions, less those that the formula made and then had no use for."""
         kept, called = [], set[str]()
         for text in reversed(self.definitions):
-            names = re.findall(r"\$\{p\}_\w+(?=[(\[])", text)
-            if not text.startswith("static") or names[0] in called:
+            names = re.findall(r"\$\{p\}_\w+\b(?<!_row)", text)
+            if not re.search("^static", text, re.MULTILINE) or names[0] in called:
                 kept.append(text)
                 called.update(names)
-        return "\n".join(reversed(kept))
+        return kept[::-1]
 
-    def define(self, text: str) -> None:
-        if text not in self.definitions:
-            self.definitions.append(text)
+    def define(self, text: str, n_bytes: int = 0) -> None:
+        self.definitions.setdefault(text, n_bytes)
 
-    def table(self, stem: str, values: Any, kind: str) -> "Table":
-        """Define an array of one or two axes. Integers take the narrowest type that holds them."""
-        table = Table(f"${{p}}_{self.name(stem)}", stored_as(values, kind))
+    def function(self, signature: str, lines: list[str], n_bytes: int = 0) -> None:
+        self.define("\n".join([signature, "{", *indented(lines), "}\n"]), n_bytes)
+
+    def table(self, stem: str, values: Any, kind: str, stored: str | None = None) -> "Table":
+        """Define an array of one or two axes. By default, of the narrowest type that will do."""
+        table = Table(f"${{p}}_{self.name(stem)}", stored or stored_as(values, kind))
         shape = "".join(f"[{length}]" for length in values.shape)
         rows = [[literal(value, kind) for value in row] for row in np.atleast_2d(values)]
-        self._array(f"{table.stored} {table.name}{shape}", rows, values.ndim == 2)
-        self.n_bytes += values.size * _STORED[table.stored][0]
+        text = _array(f"{table.stored} {table.name}{shape}", rows, values.ndim == 2)
+        self.define(text, values.size * _STORED[table.stored][0])
         return table
 
     def records(self, stem: str, fields: dict[str, tuple[Any, str]]) -> dict[str, "Table"]:
@@ -73,15 +91,16 @@ class Program:
         cells = [[literal(value, fields[key][1]) for value in fields[key][0]] for key in order]
         members = " ".join(f"{tables[key].stored} {key};" for key in order)
         rows = [list(row) for row in zip(*cells, strict=True)]
-        self._array(f"struct {name}_row {{ {members} }} {name}[{len(rows)}]", rows, nested=True)
-        self.n_bytes += len(rows) * (sum(sizes) + -sum(sizes) % sizes[0])
+        text = _array(f"struct {name}_row {{ {members} }} {name}[{len(rows)}]", rows, nested=True)
+        self.define(text, len(rows) * (sum(sizes) + -sum(sizes) % sizes[0]))
         return tables
 
-    def _array(self, declaration: str, rows: list[list[str]], nested: bool) -> None:
-        texts = [f"{{{', '.join(row)}}}," if nested else ", ".join(row) for row in rows]
-        texts = [" ".join(texts)] if len(rows[0]) == 1 else texts
-        body = "\n".join(_wrapped(text, "    ", "     "[: 4 + nested]) for text in texts)
-        self.definitions.append(f"static const {declaration} ${{P}}_FLASH = {{\n{body}\n}};\n")
+
+def _array(declaration: str, rows: list[list[str]], nested: bool) -> str:
+    texts = [f"{{{', '.join(row)}}}," if nested else ", ".join(row) for row in rows]
+    texts = [" ".join(texts)] if len(rows[0]) == 1 else texts
+    body = "\n".join(_wrapped(text, "    ", "     "[: 4 + nested]) for text in texts)
+    return f"static const {declaration} ${{P}}_FLASH = {{\n{body}\n}};\n"
 
 
 class Table:
@@ -99,18 +118,20 @@ def read(stored: str, place: str) -> str:
 def stored_as(values: Any, kind: str) -> str:
     if kind not in (INT, INDEX):
         return kind
+    if 0 <= np.min(values) <= np.max(values) < 256:
+        return "uint8_t"
     bits = int(np.maximum(values, ~np.asarray(values)).max()).bit_length()
     return "int8_t" if bits < 8 else "int16_t" if bits < 16 else INT
 
 
-def flash_macros(code: str) -> str:
-    """Define how this code reads its tables. AVR would otherwise copy them all into its RAM."""
+def macros(code: str) -> str:
+    """Define the macros that this code uses. AVR would copy plain tables into its RAM."""
     used = {read(stored, "a"): own for stored, (_, own) in _STORED.items()}
     used = {macro: own for macro, own in used.items() if macro[:-2] in code}
     lines = ["#ifdef __AVR__", "#include <avr/pgmspace.h>", "#define ${P}_FLASH PROGMEM"]
     lines += [f"#define {macro} ({own})" for macro, own in used.items()]
     lines += ["#else", "#define ${P}_FLASH", *(f"#define {macro} (a)" for macro in used), "#endif"]
-    return "\n".join(lines) + "\n" if used else ""
+    return ("\n".join(lines) + "\n") * bool(used) + _HINTS * bool(re.search("_ROLLED|_APART", code))
 
 
 # An expression's form, type and operands, which are places in a list of such steps.
@@ -124,12 +145,12 @@ class Function:
 
     def __init__(self, program: Program) -> None:
         self.program, self.lines = program, list[str]()
+        self._n_bytes = 0  # of the constants among its statements
         self._stored: dict[Expression, Expression] = {}
 
     def finish(self, signature: str) -> None:
         unused = [] if re.search(r"\bx\b", "".join(self.lines)) else ["(void)x;"]
-        body = "\n".join(indented([*unused, *self.lines]))
-        self.program.definitions.append(f"{signature}\n{{\n{body}\n}}\n")
+        self.program.function(signature, [*unused, *self.lines], self._n_bytes)
 
     def array(self, stem: str, kind: str, length: int) -> str:
         name = self.program.name(stem)
@@ -172,6 +193,10 @@ class Function:
                 steps, roots, self._constants(steps, [own for _, own in group])
             )
             lines += body(texts, members, "j" if len(members) > 1 else "0")
+            # Two columns of integers are smaller unrolled, with their constants in the code.
+            fewest = 3 if steps[-1][1] == INT else 2
+            if fewest <= len(members) <= _UNROLLED and len(lines) > 1:
+                lines.insert(0, "${P}_ROLLED(j);")
             self.lines += loop("j", len(members), lines) if len(members) > 1 else lines
 
     def _holder(self, expressions: Sequence[Expression]) -> str | None:
@@ -207,7 +232,7 @@ class Function:
             values = np.array([own[at].values for own in nodes])
             if (values == values[0]).all():
                 texts[at] = literal(values[0], kind)
-                self.program.n_bytes += _literal_bytes(values[0], kind)
+                self._n_bytes += _literal_bytes(values[0], kind)
             elif kind == INDEX and (np.diff(values) == 1).all():
                 texts[at] = f"(j + {values[0]})" if values[0] else "j"
             else:
@@ -228,7 +253,9 @@ class Function:
         for at, (form, kind, operands) in enumerate(steps):
             if form:
                 own = [texts[each] for each in operands]
-                idle = form in IDENTITIES and own[1] == literal(IDENTITIES[form], kind)
+                idle = form in IDENTITIES and own[1:] == [
+                    literal(v, kind) for v in IDENTITIES[form]
+                ]
                 texts[at] = own[0] if idle else _filled(form, own)
             if uses[at] > 1 and not re.fullmatch(r"[-+.\w]+", texts[at]):
                 name = self.program.name("a")
