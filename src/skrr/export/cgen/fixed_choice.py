@@ -60,6 +60,7 @@ def _held_at_edges(probes: Probes) -> Formula:
     formula, rows = probes.request.model.formula, probes.rows[:, probes.request.slots]
     encoding, (low, high) = formula.encoding, (np.nanmin(rows, axis=0), np.nanmax(rows, axis=0))
     ends = np.array([low - (high - low), high + (high - low)])
+    ends[:, list(encoding.cycles)] = [[-np.inf], [np.inf]]  # the limits there are on a cosine
     if formula.edges is not None:
         pairs = zip(encoding.tables, encoding.curves, strict=True)
         plain = np.array([table is None and curve is None for table, curve in pairs], bool)

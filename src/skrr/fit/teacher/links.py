@@ -41,6 +41,11 @@ class Link:
             return np.ones(len(eta))
         return np.exp(np.clip((2 - self.power) * eta[:, 0], -7, 7))
 
+    def correction(self, sample: Sample, means: Floats) -> Floats:
+        """Return the best factor on each linked target's means."""
+        shares = sample.weights[:, None] * means ** (1 - self.power)
+        return (shares * sample.amounts[:, self.logged]).sum(axis=0) / (shares * means).sum(axis=0)
+
     def working(self, sample: Sample, eta: Floats | None = None) -> Sample:
         """Return the least-squares problem of one Newton step from eta, or else from the rows."""
         if not (logged := list(self.logged)):
@@ -56,8 +61,9 @@ class Link:
             mean, logs = y + added, (1 + added) * np.log(y + added)
             targets[:, logged] = logs - np.where(added > 0, logs.mean(axis=0), 0)
         else:
-            least = np.log(np.where((y > 0).all(axis=0), y.min(axis=0), 0.1)) - 3
+            least = np.log(np.where((y > 0).all(axis=0), y.min(axis=0), 0.5)) - 3
             mean = np.exp(np.clip(eta[:, logged], least, np.log(y.max(axis=0) + 1e-300)))
+            mean = mean * self.correction(sample, mean)  # on which Newton's method would overshoot
             targets[:, logged] = np.log(mean) + y / mean - 1
         factors = np.ones(len(y)) if eta is None else self.weights(eta)
         factors = factors / np.average(factors, weights=sample.weights)
@@ -118,7 +124,7 @@ def _of_the_mean(link: Link, teacher: Teacher, sample: Sample) -> tuple[Link, Te
     case, but less precisely, so it must do better on the rows left out. Its kernel stays as it is,
     for a skewed noise's few large values would pass for peaks.
     """
-    logged, weights = list(link.logged), sample.weights[:, None]
+    logged = list(link.logged)
     y, means = sample.amounts[:, logged], _left_out_means(teacher, sample)[:, logged]
     if y.min() > 0 and teacher.noise[logged].max() < _SLIGHT_NOISE**2:
         return link, teacher
@@ -126,8 +132,8 @@ def _of_the_mean(link: Link, teacher: Teacher, sample: Sample) -> tuple[Link, Te
         link = replace(
             link, power=_best_power(sample, means * np.average(y) / np.average(means))[1]
         )
-    shares, offset = weights * means ** (1 - link.power), teacher.offset.copy()
-    offset[logged] += np.log((shares * y).sum(axis=0) / (shares * means).sum(axis=0))
+    offset = teacher.offset.copy()
+    offset[logged] += np.log(link.correction(sample, means))
     stepped = scaled = replace(teacher, offset=offset)
     for _ in range(_REWEIGHTINGS):
         eta = stepped.predict(sample.unit)
