@@ -84,8 +84,8 @@ class Regression(Task):
             errors[:, logged] = np.where(positive, errors[:, logged], pearson)
             return errors
 
-        unit = tutor.plan.columns.to_unit(examples.X)
-        return find_typos(tutor.teacher, unit, targets, examples.weights, residuals, doubted)
+        unit, zeros = tutor.plan.columns.to_unit(examples.X), ~examples.y.any(axis=1)
+        return find_typos(tutor.teacher, unit, targets, examples.weights, residuals, doubted, zeros)
 
     def loss(self, error: Floats, distilled: bool) -> Loss:
         unit = np.maximum(error, NEGLIGIBLE_ERROR)

@@ -13,6 +13,7 @@ from skrr.runtime.model import Model
 _MOST_TERMS, _DIGITS = 12, 7
 # Multiplying out (x - origin)^p magnifies rounding. Beyond this factor, the origin stays.
 _LARGEST_CANCELLATION = 300.0
+_LARGEST_GAIN = 1e24  # or its inverse; the powers of a larger one could overflow
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ def _variable(model: Model, index: int, degree: int) -> _Variable | None:
     origin, warp, scale = (
         float(own[index]) for own in (encoding.origin, encoding.warp, encoding.scale)
     )
+    if not 1 / _LARGEST_GAIN < abs(scale) < _LARGEST_GAIN:
+        return None
     if warp:
         pole = origin - 1 / warp
         inner = name if abs(pole) < 1e-5 * np.abs(ends - pole).min() else _less(name, pole)

@@ -43,7 +43,8 @@ def _task(model: Model) -> str:
     if model.classes is None:
         return f"regression of {names}"
     labels = [printable(label) for label in model.classes]
-    return f"classification of {names}, into {len(labels)} classes: {listed(labels)}"
+    count = "1 class" if len(labels) == 1 else f"{len(labels)} classes"
+    return f"classification of {names}, into {count}: {listed(labels)}"
 
 
 def _size(model: Model) -> str:

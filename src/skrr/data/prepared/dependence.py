@@ -15,6 +15,9 @@ _WIDEST_CLUSTER, _LEAST_SEPARATION = 0.06, 4.0
 _LEAST_CLUSTERS = 3
 # Fewer rows cannot show a correlation, and a weaker one changes the error by under a tenth.
 _LEAST_SERIAL_ROWS, _LEAST_CORRELATION = 60, 0.3
+# A listing stays at one place and then jumps, so the largest tenth of its steps make up most of
+# their sum of squares. In a record they make up 0.44 of it, if they are normal.
+_LISTED_SHARE = 0.6
 _BLOCKS = 12  # of a run in time: long enough to outlast the errors, and enough to average over
 
 
@@ -72,11 +75,7 @@ def serial_blocks(unit: Floats, y: Floats, dated: Indices) -> Indices | None:
     """
     if len(y) < _LEAST_SERIAL_ROWS or np.abs(_lagged(y)).max() < 3 / np.sqrt(len(y)):
         return None
-    steps = np.diff(np.hstack([np.delete(unit, dated, axis=1), y]), axis=0)
-    falls, rises = (steps < 0).sum(axis=0), (steps > 0).sum(axis=0)
-    # A sweep may be made a few times, or there and back.
-    turns = np.count_nonzero(np.diff(np.sign(steps), axis=0), axis=0)
-    if (np.minimum(np.minimum(falls, rises), turns) <= 0.02 * len(y)).any():
+    if _is_arranged(np.hstack([np.delete(unit, dated, axis=1), y]), bool(len(dated))):
         return None
     design = np.hstack([np.ones((len(y), 1)), unit, unit**2])[:, : len(y) // 4]
     residuals = y - design @ np.linalg.lstsq(design, y, rcond=1e-8)[0]
@@ -85,6 +84,23 @@ def serial_blocks(unit: Floats, y: Floats, dated: Indices) -> Indices | None:
     if _lagged(residuals[moved]).max() < max(_LEAST_CORRELATION, 4 / np.sqrt(moved.sum())):
         return None
     return np.arange(len(y)) * _BLOCKS // len(y)
+
+
+def _is_arranged(values: Floats, is_dated: bool) -> bool:
+    """Tell whether the order is someone's choice: a sorting, a sweep, or a listing by place."""
+    # A rare flag seldom turns either, but it does not follow the row before.
+    values = values[:, _lagged(values) > _LEAST_CORRELATION]
+    if not values.size:
+        return False
+    steps, count = np.diff(values, axis=0), len(values)
+    falls, rises = (steps < 0).sum(axis=0), (steps > 0).sum(axis=0)
+    # A sweep may be made a few times, or there and back.
+    turns = np.count_nonzero(np.diff(np.sign(steps), axis=0), axis=0)
+    if (np.minimum(np.minimum(falls, rises), turns) <= 0.02 * count).any():
+        return True
+    squares = np.sort(steps**2, axis=0)
+    jumps = squares[-count // 10 :].sum(axis=0) / squares.sum(axis=0)
+    return not is_dated and bool(np.median(jumps) > _LISTED_SHARE)
 
 
 def _lagged(values: Floats) -> Floats:

@@ -9,6 +9,7 @@ from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.model import Model
 
 _MOST_ROWS = 5000  # which place a 5% quantile to within a third of a point
+_LARGEST_EXCESS = 1.5  # over the largest target; more than 1, lest its own error go unseen
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class LeftOut:
     def eta(self, model: Model) -> Floats:
         formula = model.formula
         eta = formula.of_table(self.examples.X) + self._shift(model)
+        if logged := list(formula.logarithmic):
+            # The shift is a linear guess, which the exponential could make as large as any.
+            largest = _LARGEST_EXCESS * self.examples.y[:, logged].max(axis=0)
+            eta[:, logged] = np.minimum(eta[:, logged], np.log(np.maximum(largest, 1e-300)))
         return eta if formula.bounds is None else eta.clip(*formula.bounds)
 
     def predictions(self, model: Model) -> Floats:

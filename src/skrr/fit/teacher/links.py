@@ -23,9 +23,8 @@ _MOST_LINKED = 8  # targets, each of which costs two rough tunings
 # Where relative errors are under this, log y is the working response to within their square.
 _SLIGHT_NOISE = 0.1
 _REWEIGHTINGS = 4
-_HOPELESS = (
-    4.0  # noise of twice the mean: a few rows show nothing then, and a line would go negative
-)
+# Noise of twice the mean: a few rows show nothing then, and a line would go negative.
+_HOPELESS = 4.0
 _MANY_ZEROS = 0.1  # the share that marks counts and claims
 _PRICE = 4.0  # in log likelihood: the link is the less usual choice, and picks a power
 
@@ -132,8 +131,11 @@ def _of_the_mean(link: Link, teacher: Teacher, sample: Sample) -> tuple[Link, Te
         link = replace(
             link, power=_best_power(sample, means * np.average(y) / np.average(means))[1]
         )
-    offset = teacher.offset.copy()
-    offset[logged] += np.log(link.correction(sample, means))
+    # The factor is for the noise alone, which lies between a row's errors when fitted and when left
+    # out. A setting that recurs is the mean of many rows, and all it loses when left out is signal.
+    offset, fitted = teacher.offset.copy(), np.exp(teacher.predict(sample.unit)[:, logged])
+    between = fitted if sample.inputs_recur else np.sqrt(fitted * means)
+    offset[logged] += np.log(link.correction(sample, between))
     stepped = scaled = replace(teacher, offset=offset)
     for _ in range(_REWEIGHTINGS):
         eta = stepped.predict(sample.unit)

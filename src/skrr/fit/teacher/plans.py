@@ -135,6 +135,8 @@ def _cross_validated_choice(
     """Screen again without each fold. Return the best kind of list, and its predictions."""
 
     def predict(known: Sample, unit: Floats) -> Floats:
+        if not np.ptp(known.targets, axis=0).any():  # the fold holds all of a rare class
+            return np.tile(known.targets[0], (len(unit), 3, 1))
         predictions = []
         for shortlist in _by_length(columns, known, classes, tuning):
             kept = shortlist.kept

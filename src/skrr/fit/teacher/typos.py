@@ -96,10 +96,12 @@ def find_typos(
     weights: Floats,
     residuals: Residuals,
     doubted: Indices,
+    zeros: Array,
 ) -> Indices:
     """Judge all the rows that the teacher's sample was drawn from. `targets` are as it fits them.
 
-    The teacher has given no weight to the `doubted` rows, which may be many.
+    The teacher has given no weight to the `doubted` rows, which may be many. `zeros` tells for
+    each row whether all its targets are 0.
     """
     members = teacher.sample.members
     predictions, variances = (own[members] for own in without_the_worst(teacher))
@@ -111,8 +113,10 @@ def find_typos(
         worst = others[np.argsort(-relative_sizes(errors / np.sqrt(noise))[others])[:_MOST_CHECKED]]
         variances[worst] = teacher.variance(unit[worst])
     sizes = relative_sizes(errors / np.sqrt(noise + variances), doubted)
-    limit = gap_above(sizes, _most_typos(len(sizes)) + len(doubted), _LEAST_RATIO)
-    suspects = np.flatnonzero(sizes > limit)
+    # Where zeros are usual, their errors tell nothing of how large the other amounts can be.
+    most = _most_typos(len(sizes))
+    telling = sizes[~zeros] if zeros.sum() > most else sizes
+    suspects = np.flatnonzero(sizes > gap_above(telling, most + len(doubted), _LEAST_RATIO))
     if not len(suspects):
         return suspects
     return _confirm(suspects, unit, teacher.relevance * teacher.standardise(unit), targets, errors)
