@@ -91,8 +91,8 @@ class Case:
 
     def predicting(self, feature, fitted, method, *options):
         model = fitted["Array"].model_
-        points = model.encoding.encode(model.source_values(self.X))
-        limit = timed(products_and_exponentials, points, model.centers, model.weights)
+        points = model.formula.encoding.encode(model.source_values(self.X))
+        limit = timed(products_and_exponentials, points, model)
         shell = ["predict", self.model_file, self.file, *options]
         self.add(feature, lambda form, X: getattr(fitted[form], method)(X), shell, "limit", limit)
 

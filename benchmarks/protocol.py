@@ -71,8 +71,13 @@ def waves(rows, columns):
     return X, np.sin(2 * X @ directions).sum(axis=1) + 0.5 * rng.normal(size=rows)
 
 
-def products_and_exponentials(points, centers, weights):
-    """The machine's limit for a prediction, in blocks that stay in the cache."""
+def products_and_exponentials(points, model):
+    """The machine's limit for a prediction, in blocks that stay in the cache. Terms count too."""
+    count = max(model.n_centers + model.n_terms, 1)
+    centers, weights = (
+        np.resize(points, (count, points.shape[1])) / 10,
+        np.ones((count, len(model.formula.intercept))),
+    )
     step, columns = max(64, 2**16 // max(len(centers), 1)), centers.T.copy()
     for start in range(0, len(points), step):
         values = points[start : start + step] @ columns

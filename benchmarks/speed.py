@@ -32,7 +32,7 @@ def ratios_on(data):
     )
     X, model = np.resize(data.X_test, (BATCH_ROWS, data.X.shape[1])), ours.model_
     batch, few = seconds(ours.predict, X), (data.X[:100], data.y[:100])
-    points = model.encoding.encode(X[:, model.encoding.source])
+    points = model.formula.encoding.of_table(X)
     ratios = {
         "Fit, against the RVM": own_fit["seconds"] / rvm_fit["seconds"],
         "Fit of 100 rows, against a search over SVR": seconds(protocol.fit_skrr, *few, repeat=2)
@@ -40,7 +40,7 @@ def ratios_on(data):
         "Batch, against the RVM": batch / seconds(rvm.predict, X, repeat=2),
         "Batch, against SVR": batch / seconds(svr.predict, X, repeat=1),
         "Batch, against the machine's limit": batch
-        / seconds(products_and_exponentials, points, model.centers, model.weights),
+        / seconds(products_and_exponentials, points, model),
         "One row, against the RVM": seconds(ours.predict, X[:1], number=200)
         / seconds(rvm.predict, X[:1], number=50),
     }

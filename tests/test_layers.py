@@ -1,6 +1,7 @@
 """Imports run one way, as docs/code-map.md says."""
 
 import ast
+import re
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -8,18 +9,12 @@ import pytest
 
 import skrr
 
+MAP = (Path(__file__).parents[1] / "docs" / "code-map.md").read_text(encoding="utf-8")
+# From the bottom up. Files directly in a folder count as above its subfolders, unless listed.
 LAYERS = [
-    *(
-        "runtime",
-        "data.rows",
-        "data.prepared",
-        "data",
-        "papers",
-        "fit.seeding",
-        "fit.teacher",
-        "fit.student",
-    ),
-    *("fit.results", "fit", "export", "reports", "estimators", "cli"),
+    name.removesuffix(".py").strip("/").replace("/", ".")
+    for row in reversed(re.findall(r"(?m)^\| (`.*?) \|", MAP))
+    for name in re.findall(r"`(.*?)`", row)
 ]
 
 
@@ -67,3 +62,10 @@ def test_no_module_imports_from_a_layer_above_it():
         imports += [(".".join(parts), name) for name in names]
     assert len(imports) > 100
     assert [pair for pair in imports if height(pair[0]) < height(pair[1])] == []
+
+
+def test_the_map_fits_on_a_screen_and_names_only_what_is_there():
+    root = Path(skrr.__file__).parent
+    places = [root / layer.replace(".", "/") for layer in LAYERS]
+    assert [own for own in places if not (own.is_dir() or own.with_suffix(".py").is_file())] == []
+    assert len(MAP.splitlines()) <= 45

@@ -51,7 +51,7 @@ def table(request):
 
 
 def make_student(X, outputs, rich=False):
-    """Six centres and three terms; if `rich`, with curves, a rotation and widths for each centre."""
+    """Six centres and three terms; if `rich`, with curves, a rotation and their own widths."""
     rng = np.random.default_rng(2)
     space = Space.of(find_columns(X), np.array([0, 2.0, -1]))
     powers, scales = np.array([[1, 0, 0], [0, 2, 1], [0, 0, 3]]), np.array([0.8, 0.5, 0.3])

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from skrr.data.rows.blocks import beside, namespace
-from skrr.fit.exponential import bounded_exp
+from skrr.data.rows.exponential import bounded_exp
 from skrr.runtime.arrays import Array, Floats
 
 # Rows that are classified beyond doubt keep this much say, so that they stay so.

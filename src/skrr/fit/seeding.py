@@ -19,7 +19,7 @@ def pairwise_distances(points: Floats) -> Floats:
 
 
 def spread_out(distances: Floats, weights: Floats, count: int, rng: np.random.Generator) -> Indices:
-    """Draw up to `count` different points by k-means++, each favoured in proportion to `weights`."""
+    """Draw up to `count` different points by k-means++, each favoured by its weight."""
     nearest = np.full(len(weights), distances.max() + 1.0)
     chosen: list[int] = []
     for draw in rng.random(count):

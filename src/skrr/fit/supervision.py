@@ -88,7 +88,7 @@ class HoldOut(Supervision):
     is_noisy = True
 
     def among_polynomials(self, students: list[Student], errors: Floats) -> Floats:
-        """Few terms are compared far more surely on the fitted rows, at Schwarz's price for each."""
+        """Few terms are compared more surely on the fitted rows, at Schwarz's price for each."""
         if not self.independent:
             return errors
         lesson = self.fitted.take(slice(_MOST_HELD_OUT))
@@ -97,7 +97,10 @@ class HoldOut(Supervision):
         prices = np.log(len(lesson)) / len(lesson) * np.array([[_choices(own)] for own in students])
         scores += prices * self._dispersion(scores)
         best = scores.sum(axis=1).argmin()
-        return errors[best] * (scores + 1e-300) / (scores[best] + 1e-300)
+        # The prices have allowed for luck, so the others are not to be forgiven it again.
+        luck = _LUCKY_ROWS * self._dispersion(errors[best]) / len(self.checked)
+        others = np.arange(len(scores))[:, None] != best
+        return errors[best] * (scores + 1e-300) / (scores[best] + 1e-300) + luck * others
 
     def limit(self, best: float, worst: float, size: float) -> float:
         # Where noise is most of the error, a share of that would be much of what there is to learn.
@@ -118,7 +121,7 @@ class HoldOut(Supervision):
 
     @cached_property
     def _skewness(self) -> float:
-        """Luck goes by the squared residuals, which a skewed noise makes larger than the deviance."""
+        """Luck goes by the squared residuals, which skewed noise lifts above the deviance."""
         if not isinstance(self.loss, TweedieLoss):
             return 1.0
         y = self.fitted.targets[:_MOST_HELD_OUT].T

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skrr.fit.exponential import bounded_exp
+from skrr.data.rows.exponential import bounded_exp
 from skrr.fit.losses import Loss
 from skrr.fit.student.model import Student
 from skrr.runtime.arrays import Floats

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize
 
-from skrr.fit.exponential import bounded_exp
+from skrr.data.rows.exponential import bounded_exp
 from skrr.fit.losses import Loss, SoftmaxLoss, SquaredLoss, in_units, probabilities
 from skrr.fit.student.model import Student
 from skrr.fit.student.ridge import RidgeSystem, rounding

@@ -61,7 +61,7 @@ class MinibatchSearch:
         return self.path.put(self.path.goal.train_by_batches(student, steps, rate, noise))
 
     def _smaller(self, entry: Entry, careful: bool) -> Entry:
-        """Take whatever costs less loss for each number than the centres would, and then centres."""
+        """Take whatever costs less loss for each number than centres would, and then centres."""
         path, goal, student = self.path, self.path.goal, entry.student
         wanted = (_SHRINKAGE if careful else _QUICK_SHRINKAGE) * entry.size
         if wanted < path.budget.numbers < entry.size:

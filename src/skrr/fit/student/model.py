@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from skrr.data.rows.blocks import beside, namespace
-from skrr.fit.exponential import bounded_exp
+from skrr.data.rows.exponential import bounded_exp
 from skrr.fit.student.space import Space
 from skrr.runtime.arrays import Array, Floats, Indices
 from skrr.runtime.formula import factors_of
@@ -25,7 +25,7 @@ TERM_GAIN, _HIGHER_GAIN = 64.0, 8.0
 @dataclass(frozen=True, eq=False)
 class Student:
     space: Space
-    # Takes u to the centres' space z: a scale for each coordinate, of which 0 hides it, or a matrix.
+    # Takes u to the centres' space z: a matrix, or a scale for each coordinate (0 hides it).
     projection: Floats
     centers: Floats
     powers: Indices  # (terms, coordinates)

@@ -1,6 +1,6 @@
 """A student with every part, and the ways to take one part from it.
 
-The parts are a curve for each column, a rotation, and widths for each centre. They pay on many rows.
+The parts are a curve for each column, a rotation, and widths for each centre.
 """
 
 from collections.abc import Callable, Iterator
@@ -15,13 +15,13 @@ from skrr.fit.student.goal import Goal
 from skrr.fit.student.model import Student
 from skrr.runtime.arrays import Floats, Indices
 
-MOST_COLUMNS = 256  # beyond which a projection would have more numbers than the rows can settle
+MOST_COLUMNS = 256  # beyond which the rows cannot settle a projection
 _KNOTS = 17  # which halve to 9, 5 and 3
 _MOST_DIRECTIONS, _SEEDING_ROWS = 16, 1500
 _WARPS = np.array([0, 1, -1, 2, -2, 3.5, -3.5, 5, -5, 7, 9, 12])
 _WARP_PRICE = 0.15  # in entropy: what a logarithm must add to be worth computing
 # The points' length, in kernel widths, and how far the centres' log precisions start above 0.
-# Training changes widths only slowly, so broad and narrow centres must both be there from the start.
+# Training changes widths only slowly, so there must be broad and narrow centres from the start.
 _START, _CLASS_START = (3.0, 4.0), (1.6, 3.0)
 _WEAKEST_SHARE = 0.25  # of the curves, directions or columns, which one step takes
 

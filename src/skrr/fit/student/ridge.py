@@ -55,7 +55,7 @@ class RidgeSystem:
         return delete_columns(by_cholesky(self.hessian, cross), len(prices), keep, prices)
 
     def exchange(self, loss: Loss, count: int) -> Indices:
-        """Start from the first `count` columns, and swap them while that pays. Return the others."""
+        """Swap the first `count` columns for others while that pays. Return those left over."""
         every, cross = (
             np.arange(len(self.hessian)),
             self.cross * np.sqrt(in_units(loss, self.cross.shape[1])),
@@ -81,7 +81,7 @@ class RidgeSystem:
     def delete(
         self, loss: Loss, prices: Floats, keep: float, count: int, most: int, worth: Floats | None
     ) -> Indices:
-        """Return what to delete to leave a total price of `keep`, and `most` of the first `count`."""
+        """Return what to delete to leave a price of `keep`, and `most` of the first `count`."""
         first = np.empty(0, dtype=np.intp)
         if count > most:
             first = self.deletions(

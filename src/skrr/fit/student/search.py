@@ -78,7 +78,7 @@ def _add_polynomials(path: Path) -> None:
 
 
 def _add_centers(path: Path, most: float) -> None:
-    """Plain centres share their widths. On many noisy rows they only set the mark for richer ones."""
+    """Plain centres share their widths. On many noisy rows they set the mark for richer ones."""
     goal = path.goal
     same = [own for own in path.entries if own.student.space is goal.space]
     small = [own for own in same if len(own.student.powers) <= _MOST_MIXED_TERMS]

@@ -157,7 +157,7 @@ def _best_start(columns: Columns, sample: Sample, prior: Prior) -> Likelihood:
 
 
 def _sharper(tuned: Tuned, prior: Prior) -> Tuned:
-    """Start again with a narrow kernel in any one column along which the residuals hang together."""
+    """Start again with a narrow kernel in a column along which the residuals hang together."""
     fit, count = tuned.likelihood, len(tuned.likelihood.columns)
     residuals = fit.dual[np.argsort(fit.sample.unit, axis=0, kind="stable")]
     together = (residuals[1:] * residuals[:-1]).sum(axis=(0, 2)) / (np.sum(fit.dual**2) + 1e-30)

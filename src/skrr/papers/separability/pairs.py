@@ -9,8 +9,8 @@ import numpy as np
 from array_api_compat import device
 
 from skrr.data.rows.blocks import Block, beside, namespace
+from skrr.data.rows.exponential import bounded_exp
 from skrr.data.rows.memory import MemoryRows
-from skrr.fit.exponential import bounded_exp
 from skrr.runtime.arrays import Array, Floats
 
 _ONE_BLOCK, _BLOCK = 2500, 1024  # rows: up to the first, all pairs are cheap enough
