@@ -117,7 +117,8 @@ def refine(
     student: Student, goal: Goal, table: Prepared, task: Task, found: Survey, stream: Stream
 ) -> Student:
     """Return the student as all the rows but the typos would have it."""
-    student = student.only(np.flatnonzero(student.used))
+    # A constant keeps one idle column, for a block of rows takes its length from its columns.
+    student = student.only(np.flatnonzero(student.used) if student.used.any() else np.arange(1))
     encoding = table.expansion.restore_formula(Formula(np.zeros(1), encode(student))).encoding
     source = np.union1d(encoding.source, found.model.source)
     edge = 0.999 * EDGE if student.curves is None else np.inf

@@ -75,7 +75,7 @@ class Regression(Task):
         reach, logged = 1e12 * self.targets.spread, list(self.link.logged)
         y = examples.y.clip(self.targets.low - reach, self.targets.high + reach)
         targets, amounts = self.coded(y), self.targets.amounts(y)[:, logged]
-        positive = self.targets.low[self.targets.varying[logged]] > 0
+        positive = self.targets.amounts(self.targets.low[None])[0, logged] > 0
         targets[:, logged] = np.log(np.maximum(amounts + ~positive, 1e-300))
 
         def residuals(eta: Floats) -> Floats:

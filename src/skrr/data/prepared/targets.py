@@ -7,6 +7,8 @@ import numpy as np
 from skrr.data.prepared.ranges import snap, varies
 from skrr.runtime.arrays import Floats, Indices
 
+_LEAST_AMOUNT = 1e-100  # of the mean; a smaller one counts as 0, for its square would underflow
+
 
 @dataclass(frozen=True)
 class Targets:
@@ -24,7 +26,7 @@ class Targets:
         """Return the targets that vary as multiples of their mean; 1 for any that is signed."""
         y, mean, positive = y[:, self.varying], self.mean[self.varying], self.low[self.varying] >= 0
         multiples = np.where(positive, y, 1.0) / np.where(positive, mean, 1)
-        return np.where(multiples > 1e-12, snap(multiples), multiples)
+        return np.where(multiples > 1e-12, snap(multiples), multiples * (multiples > _LEAST_AMOUNT))
 
     def rescale(self, values: Floats) -> Floats:
         """Turn differences in the varying targets' standard units into all targets' own."""

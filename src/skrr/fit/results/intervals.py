@@ -68,17 +68,17 @@ def with_intervals(
 
     def scores(model: Model, intervals: IntervalModel) -> tuple[Floats, Floats]:
         """Return the errors in units of their noise level, and that level."""
-        # A mean that leaves a row out varies with that row's error alone, and would give it away.
-        eta = left_out.eta(model) if len(model.source) else model.formula.of_table(X)
+        # Among like rows, a prediction that leaves one out varies with that row's error alone, and
+        # would give it away. So ramps see the model's own eta, as they will for a new row.
+        eta = model.formula.of_table(X)
         logs = intervals.log_noise(X[:, intervals.source].astype(np.float64), eta, nearest)
         if intervals.growth is not None:
-            logs = logs + intervals.growth[0] * (eta - intervals.growth[1])
+            logs = logs + intervals.growth[0] * (left_out.eta(model) - intervals.growth[1])
         errors = _relative(examples.y - left_out.predictions(model), intervals.far_error)
         return errors * np.exp(-logs), np.exp(logs)
 
     source = np.arange(X.shape[1]) if X.size <= _MOST_RAMP_CELLS else np.unique(shared.space.source)
-    eta = left_out.eta(chosen) if len(chosen.source) else chosen.formula.of_table(X)
-    variables = np.column_stack([X[:, source], eta, nearest])
+    variables = np.column_stack([X[:, source], chosen.formula.of_table(X), nearest])
     ramps, slopes, optimism = fit_ramps(
         variables, scores(chosen, shared)[0], weights, left_out.clusters
     )
@@ -147,7 +147,7 @@ def _placed(
 
 
 def _sparseness(encoding: Encoding, anchors: Floats, probed: Floats, logs: Floats) -> Formula:
-    """Fit the teacher's log deviation by a Gaussian at each anchor and a parabola in each column."""
+    """Fit the teacher's log deviation by a Gaussian at each anchor and a parabola per column."""
     apart = np.sort(np.abs(squared_distances(anchors, anchors)), axis=1)[
         :, -1 if len(anchors) < 3 else 2
     ]

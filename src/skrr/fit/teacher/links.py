@@ -134,7 +134,7 @@ def _of_the_mean(link: Link, teacher: Teacher, sample: Sample) -> tuple[Link, Te
     # The factor is for the noise alone, which lies between a row's errors when fitted and when left
     # out. A setting that recurs is the mean of many rows, and all it loses when left out is signal.
     offset, fitted = teacher.offset.copy(), np.exp(teacher.predict(sample.unit)[:, logged])
-    between = fitted if sample.inputs_recur else np.sqrt(fitted * means)
+    between = fitted if sample.inputs_recur else np.sqrt(fitted) * np.sqrt(means)
     offset[logged] += np.log(link.correction(sample, between))
     stepped = scaled = replace(teacher, offset=offset)
     for _ in range(_REWEIGHTINGS):

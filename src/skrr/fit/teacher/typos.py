@@ -138,6 +138,10 @@ def _confirm(suspects: Indices, X: Floats, points: Floats, y: Floats, errors: Fl
     distances[:, suspects] = np.inf
     count = min(_NEIGHBOURS, len(points) - len(suspects) - 1)
     nearby = y[np.argpartition(distances, count, axis=1)[:, :count]]
-    # Where the function itself changes fast, as at a kink, a large error is no surprise.
+    # Where the function itself changes fast, as at a kink, a large error is no surprise. Nor is
+    # one step of a rounded target, however seldom the noise makes one.
+    steps = np.diff(np.sort(np.delete(y, suspects, axis=0), axis=0), axis=0)
+    step = np.nan_to_num(np.fmin.reduce(np.where(steps > 0, steps, np.nan), initial=np.nan))
     odd = np.abs(y[suspects] - np.median(nearby, axis=1)) > np.ptp(nearby, axis=1)
-    return suspects[(odd & (np.abs(errors[suspects]) > np.ptp(nearby, axis=1) / 2)).any(axis=1)]
+    large = np.abs(errors[suspects]) > np.maximum(np.ptp(nearby, axis=1) / 2, 1.5 * step)
+    return suspects[(odd & large).any(axis=1)]
