@@ -1,6 +1,7 @@
 """The report's page, and the displays that it is drawn with."""
 
 import os
+import pickle
 import re
 import shutil
 import subprocess
@@ -262,3 +263,9 @@ def test_the_confusion_counts_every_row(classifier):
     counts = np.array([int(text.get_text()) for text in display.ax_.texts]).reshape(3, 3)
     assert counts.sum(axis=1).tolist() == np.bincount(y).tolist()
     assert counts.trace() == round(500 * classifier.score(X, y))
+
+
+def test_a_pickle_holds_no_training_row_and_still_reports(fitted):
+    thawed, rows = pickle.loads(pickle.dumps(fitted)), make_table()[0]
+    assert not any(row.tobytes() in pickle.dumps(fitted) for row in rows)
+    assert "<svg" in skrr.report(thawed)

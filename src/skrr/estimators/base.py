@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
@@ -77,6 +77,18 @@ class KernelEstimator(CallbackSupportMixin, BaseEstimator):
         drawn = np.random.default_rng(0).choice(len(numbers), min(count, len(numbers)), False)
         self._sample_rows = numbers[drawn].astype(np.float64)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle keeps each column's sampled values, but not which of them made a row."""
+        state = dict(super().__getstate__())
+        if "_sample_rows" in state:
+            state["_sample_rows"] = _unlinked(self._sample_rows)
+        return state
+
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
@@ -104,3 +116,8 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, KernelEstimator):
         super()._keep_model(model)
         rmse = np.asarray(model.estimated_rmse)
         self.estimated_rmse_ = rmse[0] if model.flat_output else rmse
+
+
+def _unlinked(rows: Floats) -> Floats:
+    """Sorting forgets the rows. The shuffle after it only keeps columns from rising together."""
+    return np.random.default_rng(0).permuted(np.sort(rows, axis=0), axis=0)
