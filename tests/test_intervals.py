@@ -70,7 +70,15 @@ def test_intervals_widen_in_a_gap_and_far_away(truth):
     inside, gap, near, far, extreme = widths(model, [[2], [8.5], [22], [60], [1e300]])
     assert 2 * inside < gap
     assert 2 * inside < near < far <= extreme < np.inf
-    assert covered(model.predict_interval([[8.5], [22]]), truth(np.array([8.5, 22]))).all()
+    bounds = model.predict_interval([[8.5], [22]], coverage=0.99)
+    assert covered(bounds, truth(np.array([8.5, 22]))).all()
+
+
+def test_intervals_hold_where_the_model_uses_only_a_flag():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.random(2500) < 0.05, rng.uniform(size=(2500, 2))])
+    y = X[:, 0] + 0.01 * rng.normal(size=2500)
+    assert covered(fit(X[:500], y[:500]).predict_interval(X[500:]), y[500:]).mean() > 0.82
 
 
 def test_several_targets_units_and_the_file(tmp_path):

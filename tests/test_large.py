@@ -290,3 +290,9 @@ def test_a_fit_after_a_large_prediction_still_holds_every_blas_to_one_thread(fit
     """
     command = [sys.executable, "-c", program, tmp_path / "model"]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "{1}\n"
+
+
+@pytest.mark.usefixtures("small_samples")
+def test_a_budget_that_leaves_a_sampled_table_a_constant():
+    X, y = make_table(6000)
+    assert_allclose(fit(X, y, max_bytes=8).predict(X), y.mean(), atol=0.01)

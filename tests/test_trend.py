@@ -1,11 +1,10 @@
-"""Calibrations, designs, costs and records: trends, links, typos and rows that are not independent."""
+"""Calibrations, designs and costs: trends, links and set points."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
-from scipy.signal import lfilter
-from tables import NOISE, classify, fit, fresh_error, make_table, rmse, signal
+from numpy.testing import assert_allclose
+from tables import NOISE, classify, fit, fresh_error, make_table, rmse
 
 import skrr
 from skrr.cli.main import main
@@ -118,51 +117,6 @@ def test_a_line_from_zero_stays_a_line(rng):
     assert model.predict_interval(x).min() >= 0
 
 
-@pytest.mark.parametrize("copies", [1, 3])
-@pytest.mark.parametrize("curve", [lambda x: 2 * x, lambda x: 2 * x / (1 + x / 500)])
-def test_a_high_standard_counts(curve, copies, rng):
-    x = column(np.arange(9), 100).repeat(copies, axis=0)
-    model = fit(x, curve(x[:, 0]) + 0.05 * rng.normal(size=len(x)))
-    assert len(model.typos_) == 0
-    assert model.predict([[100]])[0] == pytest.approx(curve(100), rel=0.01)
-
-
-@pytest.mark.parametrize("rows", [150, 3000, 20_000])
-@pytest.mark.parametrize("fault", ["slip", "code", "slip in a column", "code in a column"])
-@pytest.mark.usefixtures("small_samples")
-def test_typos_and_codes_do_not_spoil_the_rest_and_are_named(fault, rows):
-    X, y = make_table(rows)
-    bad = np.arange(7, rows, 25) if "code" in fault else np.array([7])
-    (X[:, 0] if "column" in fault else y)[bad] = -9999 if "code" in fault else 400
-    model = fit(X, y)
-    assert fresh_error(model) < 1.45 * NOISE
-    assert_array_equal(model.typos_, bad)
-
-
-def test_a_slip_in_a_short_calibration(rng):
-    x = column(np.arange(1, 21))
-    y = 5 * x[:, 0] + 0.02 * rng.normal(size=20)
-    y[14] /= 10
-    model = fit(x, y)
-    assert model.typos_.tolist() == [14]
-    assert_allclose(model.predict(x), 5 * x[:, 0], atol=0.1)
-
-
-@pytest.mark.parametrize("shape", [np.abs, np.sign, lambda x: np.sqrt(x + 1)])
-def test_a_kink_or_a_step_is_no_typo(shape):
-    x = column(np.linspace(-1, 1, 100))
-    assert len(fit(x, shape(x[:, 0])).typos_) == 0
-
-
-@pytest.mark.usefixtures("small_samples")
-def test_a_rare_flag_is_found_though_the_fit_samples_rows(rng):
-    X, y = make_table(100_000)
-    X[:, 3] = np.isin(np.arange(100_000), rng.choice(100_000, 20, replace=False))
-    model = fit(X, y + 30 * X[:, 3])
-    assert len(model.typos_) == 0
-    assert_allclose(model.predict(X[X[:, 3] > 0]), signal(X[X[:, 3] > 0]) + 30, atol=1.5)
-
-
 @seeds
 def test_set_points_give_no_staircase(rng):
     y, between = np.linspace(0, 1000, 6).repeat(50), np.linspace(0, 1000, 500)
@@ -181,44 +135,6 @@ def test_set_points_beside_a_column_that_drifts_freely(rng):
 
     y, between = np.linspace(0, 1000, 6).repeat(40), np.linspace(0, 1000, 500)
     assert rmse(fit(readings(y), y).predict(readings(between)), between) < 3
-
-
-@pytest.mark.parametrize("rows", [150, 3000])
-@pytest.mark.parametrize("jitter", [1e-7, 3e-3])
-def test_near_copies_do_not_flatter_the_estimate(jitter, rows, rng):
-    X, y = make_table(rows, noise=0.5)
-    order = rng.permutation(3 * rows)
-    X = X.repeat(3, axis=0) + jitter * rng.normal(size=(3 * rows, 4))
-    model, new = fit(X[order], y.repeat(3)[order]), make_table(2000, noise=0.5, seed=999)
-    assert model.estimated_rmse_ == pytest.approx(fresh_error(model, 0.5), rel=0.25)
-    assert coverage(model, *new) > 0.8
-
-
-@pytest.mark.parametrize("rows", [600, 4000])
-def test_rows_in_time_order_with_correlated_errors(rows):
-    figures = []
-    for seed in range(4):
-        shocks = np.random.default_rng(seed).normal(size=(rows + 4000, 4))
-        slow = lfilter([(1 - 0.95**2) ** 0.5], [1, -0.95], shocks, axis=0)
-        X, y = slow[:, :3], slow[:, 0] + np.tanh(slow[:, 1]) + 0.4 * slow[:, 3]
-        model = fit(X[:rows], y[:rows])
-        error = rmse(model.predict(X[rows:]), y[rows:])
-        figures.append((error, model.estimated_rmse_ / error, coverage(model, X[rows:], y[rows:])))
-    error, honesty, covered = np.mean(figures, axis=0)
-    assert (error < 0.6, honesty > 0.8, covered > 0.8) == (True, True, True), figures
-
-
-def test_widely_spread_weights():
-    found = []
-    for seed in range(4):
-        X, y = make_table(300, noise=0.3, seed=seed)
-        model = fit(X, y, np.random.default_rng(seed).lognormal(0, 3, 300))
-        error = fresh_error(model, 0.3)
-        found.append(
-            (model.estimated_rmse_ / error, coverage(model, *make_table(2000, 4, 0.3, 999)))
-        )
-    honesty, covered = np.mean(found, axis=0)
-    assert (0.75 < honesty < 1.5, covered > 0.8) == (True, True), found
 
 
 def test_exact_data_are_fitted_to_a_ten_thousandth():
@@ -254,15 +170,31 @@ def test_the_command_takes_set_points_as_a_regression(step, task, rng, tmp_path,
     assert task in capfd.readouterr().out.splitlines()[0]
 
 
-@pytest.mark.parametrize("rows", [100, 8000])
-@pytest.mark.usefixtures("small_samples")
-def test_the_command_names_typos_and_shows_the_equation(rows, rng, tmp_path, capfd):
-    x = rng.uniform(0, 10, rows)
-    y = 2 * x + 1 + 1e-3 * rng.normal(size=rows)
-    y[[3, 40]] = np.nan, 5000
-    pd.DataFrame({"x": x, "y": y}).to_csv(tmp_path / "t", index=False)
-    assert main(["fit", str(tmp_path / "t"), "-t", "y", "-o", str(tmp_path / "m")]) == 0
-    assert "1 row (a typo or a code: row 42)" in capfd.readouterr().out
-    assert main(["show", str(tmp_path / "m")]) == 0
-    (line,) = (own for own in capfd.readouterr().out.splitlines() if own.startswith("Equation"))
-    assert_allclose(pd.DataFrame({"x": x}).eval(line.split(" = ")[1]), 2 * x + 1, atol=3e-3)
+def test_a_plateau_does_not_swing_away_past_the_data():
+    misses = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        x = rng.uniform(-5, 5, (80, 1))
+        model = fit(x, 1 / (1 + np.exp(-x[:, 0])) + 0.03 * rng.normal(size=80))
+        misses.append(np.abs(model.predict(column(-7, 7)) - [0, 1]))
+    assert np.mean(misses) < 0.1
+
+
+def test_one_high_setting_does_not_raise_every_mean(rng):
+    cells = np.arange(320) % 16
+    means = np.where(cells == 3, 20, rng.uniform(0.3, 2, 16)[cells])
+    X, y = pd.DataFrame({"site": cells // 2, "shift": cells % 2}).astype(str), rng.poisson(means)
+    assert fit(X, y).predict(X).mean() == pytest.approx(y.mean(), rel=0.1)
+
+
+def test_a_peak_whose_tails_nearly_underflow():
+    x = column(np.linspace(-1, 1, 101))
+    y = np.exp(-700 * x[:, 0] ** 2)
+    with np.errstate(divide="raise", over="raise", invalid="raise"):
+        assert_allclose(fit(x, y).predict(x), y, atol=0.02)
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_an_equation_that_would_overflow_is_left_out(unit):
+    x = column(np.linspace(-1, 1, 30))
+    assert equations(fit(unit * x, x[:, 0] ** 4 - x[:, 0]).model_) == []

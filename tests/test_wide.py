@@ -97,3 +97,9 @@ def test_screening_does_not_flatter_the_estimate_or_the_intervals(shape, strengt
     assert error < 1.05
     assert honesty > 0.9
     assert coverage > 0.86
+
+
+def test_a_class_of_one_row_in_a_wide_table():
+    X = np.random.default_rng(0).normal(size=(12, 40))
+    with np.errstate(invalid="raise"):
+        assert np.isfinite(classify(X, np.arange(12) == 3).predict_proba(X)).all()

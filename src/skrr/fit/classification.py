@@ -58,7 +58,7 @@ class Classification(Task):
         plan, ensemble = self._best_rival(plans)
         teacher, shift = ensemble.teacher, None
         if plan.is_covered_by(teacher):
-            # Logistic fits are slow, and seldom change which rival wins, so only the winner gets them.
+            # Logistic fits are slow and seldom change the winner, so only the winner gets them.
             taught = plan.taught_rows()
             ensemble = form_ensemble(teacher, taught, self.indicators, plan.crossed, logistic=True)
             if teacher.evidence > 0 and ensemble.loss < -self._shares @ np.log(self._shares):

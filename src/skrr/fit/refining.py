@@ -32,7 +32,7 @@ _LEAST_RATIO = 1.8  # of a typo's error to the next
 
 @dataclass(frozen=True)
 class Stream:
-    """All the rows. `rows` takes the columns to read, a function of (X, y, weights), and a device."""
+    """All the rows. `rows` takes the columns to read, a function of (X, y, weights), a device."""
 
     rows: Callable[[Indices, BlockFunction, str], Rows]
     device: str
@@ -41,7 +41,7 @@ class Stream:
 
 @dataclass(frozen=True)
 class Survey:
-    """What one pass has found. A row is surprising if its error is larger than any in the sample."""
+    """What one pass has found. A row is surprising if its error exceeds all in the sample."""
 
     model: Model
     count: int

@@ -15,6 +15,9 @@ REACH = 1e6  # in training ranges: how far a trend is followed, which keeps its 
 # A trend is continued if its tangents foretell the outer quarter of the range, up to this share of
 # the squared change there.
 _INNER, _TOLERATED_SHARE, _TESTED_ROWS = 0.5, 0.1, 48
+# A polynomial that mimics a plateau swings away just past the data. It is held a fiftieth of the
+# range out, if it would change this many times as much across the margin as just inside it.
+_NEAR_EDGE, _RUNAWAY_RATIO = 1.04, 2.0
 
 
 def write_formula(
@@ -38,7 +41,8 @@ def write_formula(
     )
     continued = _continued(student, unit[:_TESTED_ROWS]) & free[student.space.kept]
     logs, factors = student.log_precisions, student.gains / np.prod(gain**student.powers, axis=1)
-    formula = replace(base, encoding=encode(student, np.where(continued, REACH, EDGE)).scaled(gain))
+    held = np.where(_runs_away(student, unit[:_TESTED_ROWS]), _NEAR_EDGE, EDGE)
+    formula = replace(base, encoding=encode(student, np.where(continued, REACH, held)).scaled(gain))
     if continued.any():
         formula = replace(formula, edges=np.outer([-EDGE, EDGE], gain))
     if len(student.powers):
@@ -78,18 +82,33 @@ def _continued(student: Student, unit: Floats) -> Array:
     continued = np.zeros((2, len(student.space)), dtype=bool)
     if student.curves is not None:
         return continued
-    u, trend = student.encode(unit).T, student.weights[student.n_centers :].T
-    stations = np.outer([-1, 1], [_INNER, _INNER + 1e-4, EDGE - 1e-4, EDGE])
+    trend = student.weights[student.n_centers :].T
     for index in np.flatnonzero(student.powers.any(axis=0)):
-        moved = np.tile(u, stations.size)
-        moved[index] = stations.repeat(len(unit))
-        shape = (len(trend), *stations.shape, len(unit))
-        whole, own = (
-            student.outputs(moved).reshape(shape),
-            (trend @ student.terms(moved)).reshape(shape),
-        )
+        moved, shape = _moved(student, unit, index, [_INNER, _INNER + 1e-4, EDGE - 1e-4, EDGE])
+        whole = student.outputs(moved).reshape(shape)
+        own = (trend @ student.terms(moved)).reshape(shape)
         change = whole[:, :, -1:] - whole[:, :, :1]
         tangents = np.diff(own, axis=2)[:, :, ::2] * (EDGE - _INNER) / 1e-4
         misses = ((tangents - change) ** 2).sum(axis=(0, 3)).max(axis=1)
         continued[:, index] = misses < _TOLERATED_SHARE * (change**2).sum(axis=(0, 2, 3))
     return continued
+
+
+def _runs_away(student: Student, unit: Floats) -> Array:
+    """Tell for each end of each coordinate whether a high power takes over beyond the data."""
+    away = np.zeros((2, len(student.space)), dtype=bool)
+    for index in np.flatnonzero((student.powers > 2).any(axis=0)):
+        moved, shape = _moved(student, unit, index, [2 - EDGE, 1, EDGE])
+        changes = np.diff(student.outputs(moved).reshape(shape), axis=2)
+        inside, outside = (changes**2).sum(axis=(0, 3)).T
+        away[:, index] = outside > _RUNAWAY_RATIO**2 * inside
+    return away
+
+
+def _moved(
+    student: Student, unit: Floats, index: np.intp, stations: list[float]
+) -> tuple[Floats, tuple[int, ...]]:
+    """Return the rows with one coordinate at each station of each end, and their outputs' shape."""
+    moved = np.tile(student.encode(unit).T, 2 * len(stations))
+    moved[index] = np.outer([-1, 1], stations).repeat(len(unit))
+    return moved, (-1, 2, len(stations), len(unit))

@@ -18,6 +18,7 @@ _MOST_TYPOS, _MOST_CODES = 0.03, 0.25  # shares of the rows; a code is the same 
 _LEAST_RATIO, _FAR_RATIO = 1.8, 3.0  # to the next error; to the next target
 _CODE = re.compile(r"9{2,}(\.9+)?|3276[78]|65535|1e\+[1-9]\d")
 _SUSPECT = 4.0  # standard deviations
+_STEPS = 2.5  # of a rounded target: half for rounding, one for noise, one for the prediction's miss
 _NEIGHBOURS, _MOST_CHECKED = 4, 200
 
 Residuals = Callable[[Floats], Floats]  # of every row, given its eta
@@ -138,10 +139,10 @@ def _confirm(suspects: Indices, X: Floats, points: Floats, y: Floats, errors: Fl
     distances[:, suspects] = np.inf
     count = min(_NEIGHBOURS, len(points) - len(suspects) - 1)
     nearby = y[np.argpartition(distances, count, axis=1)[:, :count]]
-    # Where the function itself changes fast, as at a kink, a large error is no surprise. Nor is
-    # one step of a rounded target, however seldom the noise makes one.
+    # Where the function itself changes fast, as at a kink, a large error is no surprise. Nor is a
+    # step or two of a rounded target, however seldom the noise makes one.
     steps = np.diff(np.sort(np.delete(y, suspects, axis=0), axis=0), axis=0)
     step = np.nan_to_num(np.fmin.reduce(np.where(steps > 0, steps, np.nan), initial=np.nan))
     odd = np.abs(y[suspects] - np.median(nearby, axis=1)) > np.ptp(nearby, axis=1)
-    large = np.abs(errors[suspects]) > np.maximum(np.ptp(nearby, axis=1) / 2, 1.5 * step)
+    large = np.abs(errors[suspects]) > np.maximum(np.ptp(nearby, axis=1) / 2, _STEPS * step)
     return suspects[(odd & large).any(axis=1)]
