@@ -38,7 +38,8 @@ _SIGNIFICANCE = 3.0  # a term's squared t-value: between Akaike's 2 and the 5% l
 _PRECISE = 0.02  # noise, as a share of the variance
 _MOST_HELD_OUT = 20_000  # which measure an error to within 1%
 _LUCKY_ROWS = 6  # among many fits to pure noise, luck alone wins by so many rows' worth of error
-_LAST_EPOCHS, _LAST_STEPS, _LAST_RATE = 30, (500, 4000), 0.012  # gentle, to keep what was judged
+# The search trains each size briefly. The chosen one is then trained in full, on all the rows.
+_LAST_EPOCHS, _LAST_STEPS, _LAST_RATE = 30, (500, 3000), 0.02
 _LEAST_SCALE = 0.4  # of the typical one: many more rows may find a use for a column
 
 

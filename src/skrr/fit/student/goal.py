@@ -162,6 +162,8 @@ class Goal(ABC):
         outputs_stored = 1 if outputs == 2 and isinstance(self.loss, SoftmaxLoss) else outputs
         units = student.prices.sum() - (outputs - outputs_stored) * len(student.prices)
         encodings = (self.n_numbers[student.space.kept] + (student.space.warps != 0))[used].sum()
+        if student.curves is not None or not len(student.powers):
+            encodings -= 2 * used.sum()  # only a trend that is continued has edges
         curves = 0 if student.curves is None else student.curves[used & student.curved].size
         rotation = student.projection[student.seen].size if student.is_rotated else 0
         return int(units + 3 * outputs_stored + encodings + curves + rotation)

@@ -13,8 +13,9 @@ from skrr.fit.student.ridge import newton_system, penalised
 # A centre starts for so many rows, within these limits. Their number doubles while that pays.
 _ROWS_PER_CENTER, _FIRST_SIZES = 70, (24, 64)
 # Each size on the way up passes over the rows so many times, within these limits on its steps.
-_EPOCHS, _STEP_LIMITS = 48, (700, 4800)
+_EPOCHS, _STEP_LIMITS = 20, (500, 1600)
 _RETRAINING_SHARE, _QUICK_STEPS = 1 / 3, 200
+_OUTPUTS_PER_FACTOR = 20
 _FIRST_RATE, _LATER_RATE = 0.03, 0.015
 _SHRINKAGE, _QUICK_SHRINKAGE = 0.66, 0.5
 _TRIAL_ROWS = 3000  # on which the removal of a part is tried
@@ -27,7 +28,10 @@ class MinibatchSearch:
 
     @property
     def steps(self) -> int:
-        return int(np.clip(_EPOCHS * len(self.path.goal.fitted) / BATCH_ROWS, *_STEP_LIMITS))
+        rows, outputs = self.path.goal.fitted.targets.shape
+        # Among many classes, a batch holds few rows of each.
+        factor = min(1 + (outputs - 1) / _OUTPUTS_PER_FACTOR, 2)
+        return int(factor * np.clip(_EPOCHS * rows / BATCH_ROWS, *_STEP_LIMITS))
 
     def run(self) -> None:
         path, goal = self.path, self.path.goal
