@@ -163,3 +163,10 @@ def test_very_many_distinct_texts_are_told_apart_as_a_few_would_be():
         {3: ("other",)},
     )
     assert numbers[-2, 0] == (count - 2) / 7
+
+
+def test_two_common_values_among_single_ones_are_categories():
+    notes = pd.DataFrame({"note": [f"x{at}" if at % 5 > 1 else "ab"[at % 5] for at in range(300)]})
+    y = np.tile([2.0, -1, 0, 0, 0], 60)
+    model = fit(notes, y + 0.1 * np.random.default_rng(0).normal(size=300))
+    assert np.abs(model.predict(notes) - y).max() < 0.1

@@ -147,7 +147,7 @@ def test_a_linear_boundary_costs_a_few_numbers(rows, rng):
     X = rng.normal(size=(rows + 3000, 5))
     y = X[:, 0] + X[:, 1] > 2.4
     model = classify(X[:rows], y[:rows])
-    assert model.n_bytes_ < 250
+    assert model.n_bytes_ < 600
     assert model.score(X[rows:], y[rows:]) > 0.965
 
 

@@ -15,9 +15,10 @@ _WIDEST_CLUSTER, _LEAST_SEPARATION = 0.06, 4.0
 _LEAST_CLUSTERS = 3
 # Fewer rows cannot show a correlation, and a weaker one changes the error by under a tenth.
 _LEAST_SERIAL_ROWS, _LEAST_CORRELATION = 60, 0.3
-# A listing stays at one place and then jumps, so the largest tenth of its steps make up most of
-# their sum of squares. In a record they make up 0.44 of it, if they are normal.
+# A listing lingers near one place and then jumps, so the largest tenth of its steps make up most
+# of their sum of squares. In a record they make up 0.44 of it, if they are normal.
 _LISTED_SHARE = 0.6
+_LEAST_RUN = 5  # rows; a column that is held for longer is a setting of each run, and no such sign
 _BLOCKS = 12  # of a run in time: long enough to outlast the errors, and enough to average over
 
 
@@ -75,7 +76,8 @@ def serial_blocks(unit: Floats, y: Floats, dated: Indices) -> Indices | None:
     """
     if len(y) < _LEAST_SERIAL_ROWS or np.abs(_lagged(y)).max() < 3 / np.sqrt(len(y)):
         return None
-    if _is_arranged(np.hstack([np.delete(unit, dated, axis=1), y]), bool(len(dated))):
+    undated = np.delete(unit, dated, axis=1)
+    if _is_swept(np.hstack([undated, y])) or (not len(dated) and _is_listing(unit)):
         return None
     design = np.hstack([np.ones((len(y), 1)), unit, unit**2])[:, : len(y) // 4]
     residuals = y - design @ np.linalg.lstsq(design, y, rcond=1e-8)[0]
@@ -86,21 +88,25 @@ def serial_blocks(unit: Floats, y: Floats, dated: Indices) -> Indices | None:
     return np.arange(len(y)) * _BLOCKS // len(y)
 
 
-def _is_arranged(values: Floats, is_dated: bool) -> bool:
-    """Tell whether the order is someone's choice: a sorting, a sweep, or a listing by place."""
-    # A rare flag seldom turns either, but it does not follow the row before.
-    values = values[:, _lagged(values) > _LEAST_CORRELATION]
-    if not values.size:
-        return False
-    steps, count = np.diff(values, axis=0), len(values)
+def _is_swept(values: Floats) -> bool:
+    """Tell whether some column is sorted, or swept a few times, or there and back."""
+    steps = _slow_steps(values)
     falls, rises = (steps < 0).sum(axis=0), (steps > 0).sum(axis=0)
-    # A sweep may be made a few times, or there and back.
     turns = np.count_nonzero(np.diff(np.sign(steps), axis=0), axis=0)
-    if (np.minimum(np.minimum(falls, rises), turns) <= 0.02 * count).any():
-        return True
-    squares = np.sort(steps**2, axis=0)
-    jumps = squares[-count // 10 :].sum(axis=0) / squares.sum(axis=0)
-    return not is_dated and bool(np.median(jumps) > _LISTED_SHARE)
+    return bool((np.minimum(np.minimum(falls, rises), turns) <= 0.02 * len(values)).any())
+
+
+def _is_listing(unit: Floats) -> bool:
+    """Tell whether most inputs linger and then jump, as in a list by town or by source."""
+    steps = _slow_steps(unit)
+    squares = np.sort(steps[:, (steps != 0).mean(axis=0) > 1 / _LEAST_RUN] ** 2, axis=0)
+    jumps = squares[-len(steps) // 10 :].sum(axis=0) / squares.sum(axis=0)
+    return bool(len(jumps) and np.median(jumps) > _LISTED_SHARE)
+
+
+def _slow_steps(values: Floats) -> Floats:
+    """Return the steps of the columns that follow the row before, which a rare flag does not."""
+    return np.diff(values[:, _lagged(values) > _LEAST_CORRELATION], axis=0)
 
 
 def _lagged(values: Floats) -> Floats:

@@ -127,15 +127,14 @@ def _of_the_mean(link: Link, teacher: Teacher, sample: Sample) -> tuple[Link, Te
     y, means = sample.amounts[:, logged], _left_out_means(teacher, sample)[:, logged]
     if y.min() > 0 and teacher.noise[logged].max() < _SLIGHT_NOISE**2:
         return link, teacher
-    if sample.targets.shape[1] == 1:
-        link = replace(
-            link, power=_best_power(sample, means * np.average(y) / np.average(means))[1]
-        )
-    # The factor is for the noise alone, which lies between a row's errors when fitted and when left
-    # out. A setting that recurs is the mean of many rows, and all it loses when left out is signal.
     offset, fitted = teacher.offset.copy(), np.exp(teacher.predict(sample.unit)[:, logged])
-    between = fitted if sample.inputs_recur else np.sqrt(fitted) * np.sqrt(means)
-    offset[logged] += np.log(link.correction(sample, between))
+    if sample.targets.shape[1] == 1:
+        # Repeats show the noise itself. A setting that is left out shows mostly its own effect.
+        scatter = np.sqrt(sample.squares[:, 0] / sample.weights)
+        judged = (fitted, scatter) if sample.inputs_recur else (means * y.mean() / means.mean(),)
+        link = replace(link, power=_best_power(sample, *judged)[1])
+    # The factor is for the noise, which lies between a row's errors when fitted and when left out.
+    offset[logged] += np.log(link.correction(sample, np.sqrt(fitted) * np.sqrt(means)))
     stepped = scaled = replace(teacher, offset=offset)
     for _ in range(_REWEIGHTINGS):
         eta = stepped.predict(sample.unit)
@@ -143,7 +142,9 @@ def _of_the_mean(link: Link, teacher: Teacher, sample: Sample) -> tuple[Link, Te
     rivals = [_left_out_means(own, sample)[:, logged].T for own in (scaled, stepped)]
     loss = TweedieLoss(np.ones(1), 0.0, np.ones(1), link.power)
     gains = np.subtract(*(loss.deviance(np.log(own), y.T) for own in rivals)) * sample.weights
-    return link, stepped if y.min() <= 0 or gains.sum() > np.linalg.norm(gains) else scaled
+    # The mean of many rows at one setting has little skew left for a factor to make up for.
+    needed = y.min() <= 0 or sample.inputs_recur
+    return link, stepped if needed or gains.sum() > np.linalg.norm(gains) else scaled
 
 
 def _rough(columns: Columns, sample: Sample, tuning: Tuning) -> tuple[Teacher, tuple[Tuned, ...]]:
@@ -159,14 +160,15 @@ def _left_out_means(teacher: Teacher, sample: Sample) -> Floats:
     return np.exp(np.clip(eta, -300, np.log(sample.amounts.max(axis=0)) + 5))
 
 
-def _best_power(sample: Sample, means: Floats) -> tuple[float, float]:
+def _best_power(sample: Sample, means: Floats, errors: Floats | None = None) -> tuple[float, float]:
     """Return the least misfit, and its power. With zeros, a power of 2 has no minimum."""
     y, means = sample.amounts[:, 0], means[:, 0]
+    errors = y - means if errors is None else errors
     whole = np.unique(y)[:3] / np.unique(y)[:2].max()
     # A few rows leave the power in doubt. Amounts with zeros that are not counts are like claims.
     counted = np.allclose(whole, whole.round(), atol=1e-4)
     powers = _POWERS if y.min() > 0 else _POWERS[1:3] if counted else _POWERS[2:3]
-    return min((_misfit(sample, y - means, means ** (power / 2)), power) for power in powers)
+    return min((_misfit(sample, errors, means ** (power / 2)), power) for power in powers)
 
 
 def _misfit(sample: Sample, errors: Floats, sizes: Floats) -> float:
