@@ -134,7 +134,8 @@ def _of_the_mean(link: Link, teacher: Teacher, sample: Sample) -> tuple[Link, Te
         judged = (fitted, scatter) if sample.inputs_recur else (means * y.mean() / means.mean(),)
         link = replace(link, power=_best_power(sample, *judged)[1])
     # The factor is for the noise, which lies between a row's errors when fitted and when left out.
-    offset[logged] += np.log(link.correction(sample, np.sqrt(fitted) * np.sqrt(means)))
+    between = fitted if sample.inputs_recur else np.sqrt(fitted) * np.sqrt(means)
+    offset[logged] += np.log(link.correction(sample, between))
     stepped = scaled = replace(teacher, offset=offset)
     for _ in range(_REWEIGHTINGS):
         eta = stepped.predict(sample.unit)
@@ -142,9 +143,8 @@ def _of_the_mean(link: Link, teacher: Teacher, sample: Sample) -> tuple[Link, Te
     rivals = [_left_out_means(own, sample)[:, logged].T for own in (scaled, stepped)]
     loss = TweedieLoss(np.ones(1), 0.0, np.ones(1), link.power)
     gains = np.subtract(*(loss.deviance(np.log(own), y.T) for own in rivals)) * sample.weights
-    # The mean of many rows at one setting has little skew left for a factor to make up for.
-    needed = y.min() <= 0 or sample.inputs_recur
-    return link, stepped if needed or gains.sum() > np.linalg.norm(gains) else scaled
+    better = not sample.inputs_recur and gains.sum() > np.linalg.norm(gains)
+    return link, stepped if y.min() <= 0 or better else scaled
 
 
 def _rough(columns: Columns, sample: Sample, tuning: Tuning) -> tuple[Teacher, tuple[Tuned, ...]]:
