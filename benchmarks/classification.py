@@ -9,10 +9,10 @@ import click
 import numpy as np
 import pandas as pd
 from fastrvm import RVC
-from protocol import divide, gammas, geometric_mean, print_table, target_row
+from protocol import bytes_of, divide, geometric_mean, print_table, search
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.metrics import log_loss
-from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.model_selection import StratifiedKFold
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
@@ -22,7 +22,17 @@ SETS = [
     *("banana", "ripley", "pima", "german", "ionosphere"),
     *("waveform", "spambase", "magic", "satimage", "letter"),
 ]
-NAMES = {"error": "Error", "loss": "Log loss", "centers": "Centres", "seconds": "Fit time"}
+UNTUNED_SETS = [
+    "optdigits",
+    "texture",
+    "vowel",
+    "bupa",
+    "saheart",
+    "contraceptive",
+    "mammographic",
+    "wisconsin",
+]
+NAMES = {"error": "Error", "loss": "Log loss", "bytes": "Bytes", "seconds": "Fit time"}
 LARGE_SETS = ["satimage", "magic", "letter"]
 # SVC's time is quadratic in the rows, so its grid is searched on this many.
 SEARCHED_ROWS = 6000
@@ -30,7 +40,9 @@ SEARCHED_ROWS = 6000
 
 def read_classes(folder, name, kind="classification"):
     """One set, with an indicator for each value of a text column, and classes from 0."""
-    table = pd.read_parquet(Path(folder) / kind / f"{name}.parquet")
+    table = pd.read_parquet(
+        Path(folder) / ("untuned" * (name in UNTUNED_SETS)) / kind / f"{name}.parquet"
+    )
     X = pd.get_dummies(table.drop(columns="target")).to_numpy(dtype=float)
     return X, np.unique(table["target"].to_numpy(), return_inverse=True)[1]
 
@@ -42,10 +54,7 @@ def split(X, y, seed, max_rows=1000):
 
 
 def _best(model, X, y, **grid):
-    grid["gamma"] = gammas(X)
-    search = GridSearchCV(model, grid, cv=StratifiedKFold(3), refit=False)
-    search.fit(X[:SEARCHED_ROWS], y[:SEARCHED_ROWS])
-    return model.set_params(**search.best_params_).fit(X, y)
+    return search(model, X[:SEARCHED_ROWS], y[:SEARCHED_ROWS], StratifiedKFold(3), **grid).fit(X, y)
 
 
 def fit_svc(X, y):
@@ -86,6 +95,7 @@ def measure(fit, X, y, X_test, y_test):
         "error": float(np.mean(model.predict(X_test) != y_test)),
         "loss": min(log_loss(y_test, way, labels=model.classes_) for way in ways),
         "centers": centers,
+        "bytes": bytes_of(model, centers, X.shape[1], len(model.classes_) - 1),
         "seconds": seconds,
     }
 
@@ -101,7 +111,7 @@ def run(folder, names, splits_by_method, max_rows):
         print(name, "done", file=sys.stderr, flush=True)
     results = pd.DataFrame(records)
     means = results.groupby(["set", "by"], sort=False).mean()
-    cell = "{error:.1%} / {loss:.3f} / {centers:.0f} / {seconds:.2f} s".format
+    cell = "{error:.1%} / {loss:.3f} / {bytes:.0f} B / {seconds:.2f} s".format
     print_table(
         [
             {"Set": name} | {by: cell(**means.loc[name, by]) for by in splits_by_method}
@@ -111,43 +121,30 @@ def run(folder, names, splits_by_method, max_rows):
     return results
 
 
-def targets(results):
-    def paired(figure, peer):
-        """Each set's means, on the splits that both ran."""
-        both = results.pivot(index=["set", "seed"], columns="by", values=figure)[["skrr", peer]]
-        return both.dropna().groupby("set").mean()
+def ratios(results):
+    """skrr's figures over each peer's, as geometric means, on the splits that both ran."""
 
     def ratio(figure, peer):
-        ours, theirs = paired(figure, peer).mean()
-        return ours / theirs
+        both = results.pivot(index=["set", "seed"], columns="by", values=figure)[["skrr", peer]]
+        means = both.dropna().groupby("set").mean()
+        return geometric_mean(means["skrr"] / means[peer])
 
-    def typical_ratio(figure, peer):
-        means = paired(figure, peer)
-        # A model with no centres counts as having one.
-        return geometric_mean(means["skrr"].clip(lower=int(figure == "centers")) / means[peer])
-
-    limits = [("error", "SVC", 1), ("loss", "SVC", 1), ("centers", "SVC", 0.067)]
-    limits += [("error", "RVC", 1), ("centers", "RVC", 1), ("seconds", "RVC", 0.2)]
+    peers = [by for by in METHODS if by != "skrr" and by in set(results["by"])]
     return [
-        target_row(f"{NAMES[figure]} against {peer}", ratio(figure, peer), limit)
-        | {"Geometric mean of ratios": f"{typical_ratio(figure, peer):.3f}"}
-        for figure, peer, limit in limits
-        if peer in set(results["by"])
+        {"Against": peer} | {name: f"{ratio(figure, peer):.3f}" for figure, name in NAMES.items()}
+        for peer in peers
     ]
 
 
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, file_okay=False))
 @click.option("--splits", default=3, show_default=True)
-@click.option("--rvc-splits", default=1, show_default=True, help="Each takes ten minutes.")
-@click.option("--full", is_flag=True, help="All rows of the three large sets, beside SVC alone.")
-def main(folder, splits, rvc_splits, full):
+@click.option("--rvc-splits", default=0, show_default=True, help="Each takes ten minutes.")
+@click.option("--untuned", is_flag=True, help="The sets that informed no default.")
+def main(folder, splits, rvc_splits, untuned):
     with threadpool_limits(1):
-        if full:
-            results = run(folder, LARGE_SETS, {"skrr": splits, "SVC": splits}, None)
-        else:
-            results = run(folder, SETS, {"skrr": splits, "SVC": splits, "RVC": rvc_splits}, 1000)
-    print_table(targets(results))
+        methods = {"skrr": splits, "SVC": splits} | ({"RVC": rvc_splits} if rvc_splits else {})
+        print_table(ratios(run(folder, UNTUNED_SETS if untuned else SETS, methods, 1000)))
 
 
 if __name__ == "__main__":

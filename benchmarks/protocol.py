@@ -15,10 +15,22 @@ from sklearn.svm import SVR
 
 from skrr import SparseKernelRidge
 
-# skrr's defaults were settled on the first group only.
-TUNING_SETS = ["boston", "energy", "airfoil", "kin8nm", "wine_red", "california", "pumadyn32nm"]
-CONFIRMING_SETS = ["abalone", "concrete", "power", "cpu_act", "elevators"]
-SETS = TUNING_SETS + CONFIRMING_SETS
+# These have informed skrr's defaults. Those under untuned/ have not, and give the headline figures.
+SETS = [
+    *("boston", "energy", "airfoil", "kin8nm", "wine_red", "california"),
+    *("pumadyn32nm", "abalone", "concrete", "power", "cpu_act", "elevators"),
+]
+UNTUNED_SETS = [
+    "wankara",
+    "baseball",
+    "quake",
+    "machine_cpu",
+    "servo",
+    "slump",
+    "wsn_ale",
+    "insurance",
+]
+_MOST_WIDENINGS = 3
 
 
 @dataclass(frozen=True)
@@ -34,7 +46,13 @@ class Split:
 
 def read_set(folder, name):
     """The numeric columns and the complete rows of one set."""
-    table = pd.read_parquet(Path(folder) / "regression" / f"{name}.parquet")
+    table = pd.read_parquet(
+        Path(folder) / ("untuned" * (name in UNTUNED_SETS)) / "regression" / f"{name}.parquet"
+    )
+    if name in UNTUNED_SETS:  # some are mostly categories
+        table = pd.get_dummies(table.drop(columns="target"), dtype=float).assign(
+            target=table["target"]
+        )
     values = table.select_dtypes("number").dropna().to_numpy(dtype=float)
     return values[:, :-1], values[:, -1]
 
@@ -88,21 +106,43 @@ def gammas(X):
     return [g / X.shape[1] for g in (0.03, 0.1, 0.3, 1, 3)]
 
 
-def _searched(model, X, y, **grid):
+def search(model, X, y, cv, scoring=None, **grid):
+    """Search a grid, then step on past any edge at which the best value lies, while that pays."""
     grid["gamma"] = gammas(X)
-    return GridSearchCV(model, grid, cv=3, scoring="neg_mean_squared_error").fit(X, y)
+
+    def best_of(candidates):
+        found = GridSearchCV(model, candidates, cv=cv, scoring=scoring, refit=False).fit(X, y)
+        return found.best_score_, found.best_params_
+
+    score, best = best_of(grid)
+    for name, values in grid.items():
+        factor = {values[0]: values[0] / values[1], values[-1]: values[-1] / values[-2]}.get(
+            best[name]
+        )
+        for _ in range(_MOST_WIDENINGS if factor else 0):
+            step = best_of(
+                {key: [value * (factor if key == name else 1)] for key, value in best.items()}
+            )
+            if step[0] <= score:
+                break
+            score, best = step
+    return model.set_params(**best)
+
+
+def _searched(model, X, y, **grid):
+    return search(model, X, y, 3, "neg_mean_squared_error", **grid).fit(X, y)
 
 
 def fit_rvm(X, y):
     from fastrvm import RVR  # here, for the GPU benchmark runs where it may be missing
 
     # Without max_iter, fastrvm can run for ever.
-    model = _searched(RVR(fit_intercept=True, max_iter=1000), X, y).best_estimator_
+    model = _searched(RVR(fit_intercept=True, max_iter=1000), X, y)
     return model, len(model.relevance_)
 
 
 def fit_svr(X, y):
-    model = _searched(SVR(), X, y, C=[1, 10, 100]).best_estimator_
+    model = _searched(SVR(), X, y, C=[1, 10, 100], epsilon=[0.03, 0.1, 0.3])
     return model, len(model.support_)
 
 
@@ -116,6 +156,13 @@ def fit_gaussian_process(X, y):
     return GaussianProcessRegressor(kernel, normalize_y=True).fit(X, y), len(y)
 
 
+def bytes_of(model, centers, columns, outputs=1):
+    """A kernel peer stores its centres, their weights, and each column's mean and scale."""
+    return getattr(
+        model, "n_bytes_", 4 * (centers * (columns + outputs) + 2 * columns + outputs + 1)
+    )
+
+
 def measure(fit, data):
     """Fit on one split; return the model and its test RMSE, size and seconds."""
     with warnings.catch_warnings():
@@ -123,7 +170,8 @@ def measure(fit, data):
         start = time.perf_counter()
         model, centers = fit(data.X, data.y)
         seconds = time.perf_counter() - start
-    return model, {"rmse": data.rmse(model), "centers": centers, "seconds": seconds}
+    size = bytes_of(model, centers, data.X.shape[1])
+    return model, {"rmse": data.rmse(model), "centers": centers, "bytes": size, "seconds": seconds}
 
 
 def fit_skrr(X, y):

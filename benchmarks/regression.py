@@ -5,7 +5,7 @@ import sys
 import click
 import pandas as pd
 import protocol
-from protocol import geometric_mean, print_table, target_row
+from protocol import geometric_mean, print_table
 from threadpoolctl import threadpool_limits
 
 METHODS = {
@@ -43,8 +43,8 @@ def ratios(results, peer, figure):
 
 def print_sets(results):
     def cell(runs):
-        rmse, centers, seconds = runs[["rmse", "centers", "seconds"]].mean()
-        size = "" if runs["method"].iloc[0] in ("Boosting", "GP") else f" / {centers:.0f}"
+        rmse, size, seconds = runs[["rmse", "bytes", "seconds"]].mean()
+        size = "" if runs["method"].iloc[0] in ("Boosting", "GP") else f" / {size:,.0f} B"
         return f"{rmse:.3f}{size} / {seconds:.2f} s"
 
     print_table(
@@ -56,21 +56,22 @@ def print_sets(results):
     )
 
 
-def figures(results):
-    """Each target's name, measured figure and limit."""
+def print_ratios(results):
+    figures = {"RMSE": "rmse", "Bytes": "bytes", "Fit time": "seconds"}
 
-    def mean_ratio(peer, figure):
-        return geometric_mean(ratios(results, peer, figure))
+    def cell(peer, figure):
+        found = ratios(results, peer, figure)
+        return f"{geometric_mean(found):.3f}" if len(found) else ""
 
-    return [
-        ("RMSE against the RVM", mean_ratio("RVM", "rmse"), 0.73),
-        ("The same on the worst set", ratios(results, "RVM", "rmse").max(), 1.03),
-        ("Centres against the RVM", mean_ratio("RVM", "centers"), 0.33),
-        ("RMSE against the GP", mean_ratio("GP", "rmse"), 1.02),
-        ("Fit time against the RVM", mean_ratio("RVM", "seconds"), 0.5),
-        ("Fit time against the GP", mean_ratio("GP", "seconds"), 0.05),
-        ("Mean relative miss of the error estimate", results["miss"].mean(), 0.1),
-    ]
+    print_table(
+        [
+            {"Against": peer}
+            | {name: cell(peer, figure) for name, figure in figures.items()}
+            | {"RMSE, the worst set": f"{ratios(results, peer, 'rmse').max():.3f}"}
+            for peer in list(METHODS)[1:]
+        ]
+    )
+    print(f"\nThe error estimate misses by {results['miss'].mean():.1%} on average.")
 
 
 @click.command(help=__doc__)
@@ -79,16 +80,13 @@ def figures(results):
 @click.option("--splits", default=3, show_default=True)
 @click.option("--gp-splits", default=1, show_default=True, type=click.IntRange(min=1))
 @click.option("--first-seed", default=0, show_default=True)
-def main(folder, sets, splits, gp_splits, first_seed):
+@click.option("--untuned", is_flag=True, help="The sets that informed no default.")
+def main(folder, sets, splits, gp_splits, first_seed, untuned):
+    names = protocol.UNTUNED_SETS if untuned else sets.split(",")
     with threadpool_limits(1):
-        results = run(folder, sets.split(","), range(first_seed, first_seed + splits), gp_splits)
+        results = run(folder, names, range(first_seed, first_seed + splits), gp_splits)
     print_sets(results)
-    rows = [target_row(*figure) for figure in figures(results)]
-    confirming = results[results["set"].isin(protocol.CONFIRMING_SETS)]
-    if len(confirming):
-        for row, (_, measured, _) in zip(rows, figures(confirming), strict=True):
-            row["Confirming sets alone"] = f"{measured:.3f}"
-    print_table(rows)
+    print_ratios(results)
 
 
 if __name__ == "__main__":

@@ -86,7 +86,7 @@ class KernelEstimator(CallbackSupportMixin, BaseEstimator):
 
     def __copy__(self) -> Self:
         other = object.__new__(type(self))
-        vars(other).update(vars(self))
+        other.__dict__ = dict(vars(self))
         return other
 
     def __sklearn_tags__(self) -> Tags:

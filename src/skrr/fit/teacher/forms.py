@@ -38,12 +38,17 @@ def with_trend(gaussian: Tuned, warps: Floats | None, logged: bool) -> list[Tune
         ):
             return [_summed(gaussian, gaussian)]
         trend = trend.on(sample)
+    if trend.is_exact:
+        return [trend]
     trend = _climb(trend)
     if warps is None and trend.evidence > _HOPEFUL_SHARE * gaussian.evidence:
         free = _as_form(trend, trend.prior.form, None, trend.likelihood.parameters)
         trend = _climb(free) if free.evidence > trend.evidence else trend
+    if trend.is_exact:
+        return [trend]
     sums = [_summed(gaussian, best_of(gaussian, trend))]
-    if len(head) == len(sample):  # on few rows, an exact fit by a sum may be far from either's
+    # On few rows, an exact fit by a sum may be far from either's. Replicates would show the noise.
+    if len(head) == len(sample) and not sample.replicates:
         sums.append(_exact_sum(gaussian, trend.prior.warps, 4))
     return [trend, best_of(*sums)]
 
@@ -95,7 +100,7 @@ def _race(gaussian: Tuned, sample: Sample, warps: Floats) -> Tuned:
 
 def _climb(best: Tuned) -> Tuned:
     """Raise the degree while that pays."""
-    while (degree := best.prior.form[0]) < _LARGEST_DEGREE:
+    while (degree := best.prior.form[0]) < _LARGEST_DEGREE and not best.is_exact:
         higher = _as_form(best, (degree + 1,), best.prior.warps, best.likelihood.parameters)
         if higher.evidence < best.evidence:
             break

@@ -15,7 +15,8 @@ from skrr.runtime.arrays import Floats
 ROUGH_ROWS, FINE_ROWS = 300, 1000
 ROUGH_GAIN, _FINE_GAIN = 0.3, 2.0  # a step must promise this much log likelihood
 _MOST_STEPS = 25
-_WORTHWHILE, _NEARLY_EXACT = 0.04, 0.01  # shares of the squared error; of the variance
+_WORTHWHILE = 0.04  # of the squared error
+_NEARLY_EXACT, _EXACT = 0.01, 1e-11  # of the variance
 # Log odds against each further power, and against a sum: the best of many forms wins some by luck.
 _DEGREE_PRICE, _SUMMAND_PRICE = 1.0, 3.0
 _LOG_NOISES = (0.0, -4.0, -10.0, -24.0)
@@ -30,20 +31,24 @@ class Tuned:
     evidence: float  # log odds against pure noise, after paying for the parameters
     freedom: float  # the effective number of tuned parameters
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether even rows left out are met to more digits than any student keeps."""
+        return self._left_out_error < _EXACT * self.likelihood.sample.targets.var()
+
     def outdoes(self, plain: "Tuned") -> bool:
         """Tell whether it also predicts rows left out better, where those are far from exact.
 
         The evidence rewards narrow spikes that explain a few near-copies, and a student would pay
         many centres for them.
         """
-        own, other = (
-            np.mean((each.likelihood.dual / each.likelihood.inverse.diagonal()[:, None]) ** 2)
-            for each in (self, plain)
-        )
-        return bool(
-            own < (1 - _WORTHWHILE) * other
-            or other < _NEARLY_EXACT * self.likelihood.sample.targets.var()
-        )
+        variance, other = self.likelihood.sample.targets.var(), plain._left_out_error
+        return self._left_out_error < (1 - _WORTHWHILE) * other or other < _NEARLY_EXACT * variance
+
+    @property
+    def _left_out_error(self) -> float:
+        fit = self.likelihood
+        return float(np.mean((fit.dual / fit.inverse.diagonal()[:, None]) ** 2))
 
     def on(self, sample: Sample, parameters: Floats | None = None) -> "Tuned":
         """Tune again on other rows, from here."""
