@@ -19,7 +19,7 @@ _OUTPUTS_PER_FACTOR = 20
 _FIRST_RATE, _LATER_RATE = 0.03, 0.015
 _SHRINKAGE, _QUICK_SHRINKAGE = 0.66, 0.5
 _TRIAL_ROWS = 3000  # on which the removal of a part is tried
-_LEAST_SIZE = 100  # numbers: below it, plain students and polynomials fill the path
+_LEAST_SIZE = 120  # numbers: below it, plain students and polynomials fill the path
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,10 @@ class MinibatchSearch:
         most = 4 * path.budget.numbers / (len(goal.space) + goal.fitted.targets.shape[1])
         count = int(min(count, max(most, _FIRST_SIZES[0]), 2 * path.budget.centers + 8))
         current = self._trained(parts.with_every_part(goal, count, rng), self.steps, _FIRST_RATE)
+        # Where a small plain student is as good, the rest is noise.
         while (
-            path.holds(current)
+            path.chosen().size > _LEAST_SIZE
+            and path.holds(current)
             and current.student.n_centers < path.budget.centers
             and path.proceed(0.5)
         ):
@@ -55,6 +57,8 @@ class MinibatchSearch:
                 current = current if current.error < before.error else before
                 break
         while current.student.n_centers > 2 and current.size > _LEAST_SIZE and path.proceed(0.8):
+            if (rival := path.chosen()).size <= _LEAST_SIZE and rival.student.curves is None:
+                break
             near = current.error <= path.limit(current) + 2 * path.slack(current)
             if not near and not path.holds(current) and current.error > path.least_error:
                 break
