@@ -1,4 +1,4 @@
-"""Train a student on a few thousand rows by L-BFGS, to high precision.
+"""Train a plain student on a few thousand rows by L-BFGS, to high precision.
 
 Centres and scales move, and u stays as it is. Under squared error the weights are solved exactly
 at each step (variable projection). Under any other loss they step along with the rest.
@@ -77,8 +77,7 @@ class _Steps:
         """A unit step moves each centre by its stride, in widths of the kernel."""
         self._start, count = student, student.n_centers
         # A scale acts on all centres at once, so its steps are shorter.
-        own = strides[: 0 if student.log_precisions is None else None]
-        strides = np.r_[strides, own, (np.sum(strides**-2.0) or 1) ** -0.5][:, None]
+        strides = np.append(strides, (np.sum(strides**-2.0) or 1) ** -0.5)[:, None]
         self._lengths = strides * student.seen
         # A line search may try absurd steps, so they level off before anything can overflow.
         longest = np.where(np.arange(len(strides)) < count, _LONGEST_MOVE, _LONGEST_STRETCH)
@@ -86,19 +85,14 @@ class _Steps:
 
     def moved(self, step: Floats) -> Student:
         start, change = self._start, self._lengths * self._limits * self._levelled(step)
-        stretch, logs = np.exp(change[-1]), start.log_precisions
-        return replace(
-            start,
-            projection=start.projection * stretch,
-            centers=(start.centers + change[: start.n_centers]) * stretch,
-            log_precisions=None if logs is None else logs + change[start.n_centers : -1],
-        )
+        stretch = np.exp(change[-1])
+        centers = (start.centers + change[:-1]) * stretch
+        return replace(start, projection=start.projection * stretch, centers=centers)
 
     def gradient(self, step: Floats, by_centers: Floats, by_precisions: Floats) -> Floats:
         levelled = self._levelled(step)
         stretch = np.exp(self._lengths[-1] * self._limits[-1] * levelled[-1])
-        own = by_precisions[: 0 if self._start.log_precisions is None else None]
-        by_changes = np.vstack([by_centers * stretch, own, 2 * by_precisions.sum(axis=0)])
+        by_changes = np.vstack([by_centers * stretch, 2 * by_precisions.sum(axis=0)])
         return (self._lengths * (1 - levelled**2) * by_changes).ravel()
 
     def _levelled(self, step: Floats) -> Floats:
