@@ -25,6 +25,7 @@ from skrr.fit.student.effects import coordinate_effects
 from skrr.fit.student.model import Student
 from skrr.fit.student.ridge import deviances, newton_system, penalised, solve
 from skrr.fit.student.space import Space
+from skrr.fit.teacher import likelihood
 from skrr.fit.teacher.likelihood import Likelihood, outline_of
 from skrr.fit.teacher.logistic import fit_logistic_path
 from skrr.fit.teacher.model import fit_teacher
@@ -58,6 +59,7 @@ def make_student(X, outputs, rich=False):
     student = Student(
         space, scales, rng.normal(size=(6, 3)), powers, rng.normal(size=(10, outputs)) / 3
     )
+    student.weights[6:9] /= student.gains[:, None] if not rich else student.gains[0]
     if not rich:
         return student
     curves = np.linspace(-1, 1, 5) + rng.normal(size=(3, 5)) * [[0.3], [0], [0.3]]
@@ -329,7 +331,8 @@ def summed(form, at, points, others):
 
 
 @pytest.mark.parametrize("form", [(3,), (0, 1), (2, 0)])
-def test_sums_of_kernels_with_their_gradients_and_variances(table, form):
+def test_sums_of_kernels_with_their_gradients_and_variances(table, form, monkeypatch):
+    monkeypatch.setattr(likelihood, "_SINGLE_PRECISION_RATIO", 1)
     columns, sample = prepare(*table)
     at = np.insert(parameters(-7), 6, [-0.5, -1, 0.2, -1.5] * (len(form) - 1))
 
@@ -343,8 +346,8 @@ def test_sums_of_kernels_with_their_gradients_and_variances(table, form):
         return np.sum(60 * np.log(squares / 60) + volume) / 2
 
     fast, new = Likelihood(at, columns, sample, form), np.random.default_rng(0).normal(size=(5, 3))
-    assert fast.value == pytest.approx(plain(at), abs=0.3)  # in single precision
-    assert_allclose(fast.slope().gradient, differences(plain, at, 1e-4), atol=0.05, rtol=0.01)
+    assert fast.value == pytest.approx(plain(at), abs=1e-4)
+    assert_allclose(fast.slope().gradient, differences(plain, at, 1e-4), atol=2e-3, rtol=1e-3)
     cross = summed(form, at, new, fast.points)
     solved = np.linalg.solve(covariance(at), cross.T)
     assert_allclose(fast.predict(new), solved.T @ sample.targets, atol=0.01)
