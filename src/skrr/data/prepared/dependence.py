@@ -79,7 +79,9 @@ def serial_blocks(unit: Floats, y: Floats, dated: Indices) -> Indices | None:
     undated = np.delete(unit, dated, axis=1)
     if _is_swept(np.hstack([undated, y])) or (not len(dated) and _is_listing(unit)):
         return None
-    design = np.hstack([np.ones((len(y), 1)), unit, unit**2])[:, : len(y) // 4]
+    # A curve that is left in the residuals would hide the errors' own correlation.
+    powers = [(unit - 0.5) ** power for power in range(1, 4)]
+    design = np.hstack([np.ones((len(y), 1)), *powers])[:, : len(y) // 4]
     residuals = y - design @ np.linalg.lstsq(design, y, rcond=1e-8)[0]
     # Copies next to each other are no run in time.
     moved = np.append(True, np.abs(np.diff(unit, axis=0)).max(axis=1) > 0)
