@@ -75,7 +75,7 @@ class Regression(Task):
         reach, logged = 1e12 * self.targets.spread, list(self.link.logged)
         y = examples.y.clip(self.targets.low - reach, self.targets.high + reach)
         targets, amounts = self.coded(y), self.targets.amounts(y)[:, logged]
-        positive = self.targets.low[self.targets.varying[logged]] > 0
+        positive = self.targets.amounts(self.targets.low[None])[0, logged] > 0
         targets[:, logged] = np.log(np.maximum(amounts + ~positive, 1e-300))
 
         def residuals(eta: Floats) -> Floats:
@@ -84,8 +84,8 @@ class Regression(Task):
             errors[:, logged] = np.where(positive, errors[:, logged], pearson)
             return errors
 
-        unit = tutor.plan.columns.to_unit(examples.X)
-        return find_typos(tutor.teacher, unit, targets, examples.weights, residuals, doubted)
+        unit, zeros = tutor.plan.columns.to_unit(examples.X), ~examples.y.any(axis=1)
+        return find_typos(tutor.teacher, unit, targets, examples.weights, residuals, doubted, zeros)
 
     def loss(self, error: Floats, distilled: bool) -> Loss:
         unit = np.maximum(error, NEGLIGIBLE_ERROR)

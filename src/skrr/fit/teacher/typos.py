@@ -18,6 +18,7 @@ _MOST_TYPOS, _MOST_CODES = 0.03, 0.25  # shares of the rows; a code is the same 
 _LEAST_RATIO, _FAR_RATIO = 1.8, 3.0  # to the next error; to the next target
 _CODE = re.compile(r"9{2,}(\.9+)?|3276[78]|65535|1e\+[1-9]\d")
 _SUSPECT = 4.0  # standard deviations
+_STEPS = 2.5  # of a rounded target: half for rounding, one for noise, one for the prediction's miss
 _NEIGHBOURS, _MOST_CHECKED = 4, 200
 
 Residuals = Callable[[Floats], Floats]  # of every row, given its eta
@@ -96,10 +97,12 @@ def find_typos(
     weights: Floats,
     residuals: Residuals,
     doubted: Indices,
+    zeros: Array,
 ) -> Indices:
     """Judge all the rows that the teacher's sample was drawn from. `targets` are as it fits them.
 
-    The teacher has given no weight to the `doubted` rows, which may be many.
+    The teacher has given no weight to the `doubted` rows, which may be many. `zeros` tells for
+    each row whether all its targets are 0.
     """
     members = teacher.sample.members
     predictions, variances = (own[members] for own in without_the_worst(teacher))
@@ -111,8 +114,10 @@ def find_typos(
         worst = others[np.argsort(-relative_sizes(errors / np.sqrt(noise))[others])[:_MOST_CHECKED]]
         variances[worst] = teacher.variance(unit[worst])
     sizes = relative_sizes(errors / np.sqrt(noise + variances), doubted)
-    limit = gap_above(sizes, _most_typos(len(sizes)) + len(doubted), _LEAST_RATIO)
-    suspects = np.flatnonzero(sizes > limit)
+    # Where zeros are usual, their errors tell nothing of how large the other amounts can be.
+    most = _most_typos(len(sizes))
+    telling = sizes[~zeros] if zeros.sum() > most else sizes
+    suspects = np.flatnonzero(sizes > gap_above(telling, most + len(doubted), _LEAST_RATIO))
     if not len(suspects):
         return suspects
     return _confirm(suspects, unit, teacher.relevance * teacher.standardise(unit), targets, errors)
@@ -134,6 +139,10 @@ def _confirm(suspects: Indices, X: Floats, points: Floats, y: Floats, errors: Fl
     distances[:, suspects] = np.inf
     count = min(_NEIGHBOURS, len(points) - len(suspects) - 1)
     nearby = y[np.argpartition(distances, count, axis=1)[:, :count]]
-    # Where the function itself changes fast, as at a kink, a large error is no surprise.
+    # Where the function itself changes fast, as at a kink, a large error is no surprise. Nor is a
+    # step or two of a rounded target, however seldom the noise makes one.
+    steps = np.diff(np.sort(np.delete(y, suspects, axis=0), axis=0), axis=0)
+    step = np.nan_to_num(np.fmin.reduce(np.where(steps > 0, steps, np.nan), initial=np.nan))
     odd = np.abs(y[suspects] - np.median(nearby, axis=1)) > np.ptp(nearby, axis=1)
-    return suspects[(odd & (np.abs(errors[suspects]) > np.ptp(nearby, axis=1) / 2)).any(axis=1)]
+    large = np.abs(errors[suspects]) > np.maximum(np.ptp(nearby, axis=1) / 2, _STEPS * step)
+    return suspects[(odd & large).any(axis=1)]
