@@ -142,7 +142,9 @@ class Regression(Task):
         errors = (examples.y - left_out.predictions(model)) / np.where(spread > 0, spread, np.inf)
         # The rows themselves show what merging near-copies has hidden, and a link's errors in y.
         seen = np.average(errors**2, axis=0, weights=examples.weights)[self.targets.varying]
-        squares = np.where(self._logged, optimism * seen, np.maximum(deviance, seen))
+        # Where they are only a sample of those that were checked, one large error would mislead.
+        hidden = np.maximum(deviance, seen) if left_out.is_whole else deviance
+        squares = np.where(self._logged, optimism * seen, hidden)
         return replace(model, estimated_rmse=self.targets.rescale(np.sqrt(squares)))
 
     @property

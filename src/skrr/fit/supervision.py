@@ -35,7 +35,7 @@ DISTILLED_TOLERANCE, _HELD_OUT_TOLERANCE = 0.06, 0.025
 _UNCERTAINTIES, _JITTERS = 8.0, 3.0
 _MADE_POINTS, _CHECKING_POINTS, _BOX_POINTS = (300, 1000), 500, 300
 _SIGNIFICANCE = 3.0  # a term's squared t-value: between Akaike's 2 and the 5% level's 4
-_PRECISE = 0.02  # noise, as a share of the variance
+_PRECISE, _EXACT = 0.02, 1e-6  # noise, as shares of the variance
 _MOST_HELD_OUT = 20_000  # which measure an error to within 1%
 _LUCKY_ROWS = 6  # among many fits to pure noise, luck alone wins by so many rows' worth of error
 # The search trains each size briefly. The chosen one is then trained in full, on all the rows.
@@ -212,7 +212,9 @@ def _distil(table: Prepared, tutor: Tutor, shift: Floats, rng: np.random.Generat
         # A noisy table's terms are mostly real, if small; a precise one's are few or nil.
         noise = teacher.noise / known * np.where(teacher.noise < _PRECISE, 1, 1 / _SIGNIFICANCE)
         # Readings at set points are continuous, so new rows will fall between them too.
-        if (jitter > unseen / 100).any():
+        # So may exact ones, of which the rows themselves show no error at all.
+        exact = sample.inputs_recur & (unseen < _EXACT) & (teacher.columns.levels > 2).any()
+        if (exact | (jitter > unseen / 100)).any():
             unseen = np.maximum(unseen, np.maximum(usual, error_between_levels(teacher)))
     loss = task.loss(error, distilled=True)
     left_out = teacher.sample.mean_square(teacher.left_out) + teacher.sample.scatter

@@ -97,7 +97,7 @@ def with_intervals(
         # Tuning has seen these rows. The model's own estimate allows for that, and they do not.
         errors = _relative(examples.y - left_out.predictions(model), targets.spread)
         seen = np.sqrt(np.average(errors**2, axis=0, weights=weights)) + 1e-300
-        factors = np.clip(_relative(model.estimated_rmse, targets.spread) / seen, 1, 100)
+        factors = np.clip(_relative(model.estimated_rmse, targets.spread) / seen, 1, 1e12)
         scaled = scores(model, shared)[0] * factors * optimism
         quantiles = np.column_stack([_quantiles(each, left_out) for each in scaled.T])
         return replace(

@@ -25,6 +25,10 @@ class LeftOut:
     clusters: Indices  # rows with the same number are copies, or of one group
     size: int  # of the model that the shift is for; a smaller one has less freedom to overfit
 
+    @property
+    def is_whole(self) -> bool:
+        return len(self.examples) < _MOST_ROWS
+
     def eta(self, model: Model) -> Floats:
         formula = model.formula
         eta = formula.of_table(self.examples.X) + self._shift(model)

@@ -11,9 +11,10 @@ import numpy as np
 from skrr.data.prepared.ranges import Columns
 from skrr.data.prepared.sample import Sample
 from skrr.fit.losses import TweedieLoss
+from skrr.fit.teacher.forms import polynomial
 from skrr.fit.teacher.likelihood import PLAIN
 from skrr.fit.teacher.model import Part, Teacher, fit_teacher
-from skrr.fit.teacher.newton import ROUGH_ROWS, Tuned, best_of
+from skrr.fit.teacher.newton import FINE_ROWS, ROUGH_ROWS, Tuned, best_of
 from skrr.fit.teacher.tuning import Tuning, tune_roughly
 from skrr.runtime.arrays import Floats
 
@@ -75,6 +76,8 @@ def fit_linked(columns: Columns, sample: Sample, tuning: Tuning) -> tuple[Link, 
     """Return the link, and a teacher of eta."""
     amounts, count = sample.amounts, sample.targets.shape[1]
     wide = np.flatnonzero(amounts.max(axis=0) > _LEAST_RATIO * amounts.min(axis=0)).tolist()
+    # Only a lone target can have the linear model that many zeros may call for.
+    wide = [at for at in wide if count == 1 or np.mean(amounts[:, at] == 0) < 0.5]
     if not wide or count > _MOST_LINKED:
         return Link(), fit_teacher(columns, sample, tuning)
     head = sample.take(slice(ROUGH_ROWS))
@@ -127,7 +130,10 @@ def _of_the_mean(link: Link, teacher: Teacher, sample: Sample) -> tuple[Link, Te
     y, means = sample.amounts[:, logged], _left_out_means(teacher, sample)[:, logged]
     if y.min() > 0 and teacher.noise[logged].max() < _SLIGHT_NOISE**2:
         return link, teacher
-    offset, fitted = teacher.offset.copy(), np.exp(teacher.predict(sample.unit)[:, logged])
+    offset, fitted = (
+        teacher.offset.copy(),
+        np.exp(teacher.predict(sample.unit)[:, logged].clip(-300, 300)),
+    )
     if sample.targets.shape[1] == 1:
         # Repeats show the noise itself. A setting that is left out shows mostly its own effect.
         scatter = np.sqrt(sample.squares[:, 0] / sample.weights)
@@ -136,15 +142,42 @@ def _of_the_mean(link: Link, teacher: Teacher, sample: Sample) -> tuple[Link, Te
     # The factor is for the noise, which lies between a row's errors when fitted and when left out.
     between = fitted if sample.inputs_recur else np.sqrt(fitted) * np.sqrt(means)
     offset[logged] += np.log(link.correction(sample, between))
-    stepped = scaled = replace(teacher, offset=offset)
+    scaled = replace(teacher, offset=offset)
+    stepped = _reweighted(link, teacher, sample, scaled.predict(sample.unit))
+    if y.min() > 0:
+        return link, stepped if not sample.inputs_recur and _beats(
+            link, stepped, scaled, sample
+        ) else scaled
+    if sample.targets.shape[1] > 1 or sample.inputs_recur:
+        return link, stepped
+    # Among zeros, a few large values can pass for peaks, and a linear model is far safer.
+    linear = _linear(link, teacher.columns, sample)
+    bounded = stepped.predict(sample.unit).max() <= np.log(y.max())
+    return link, stepped if bounded and _beats(link, stepped, linear, sample) else linear
+
+
+def _reweighted(link: Link, teacher: Teacher, sample: Sample, eta: Floats) -> Teacher:
     for _ in range(_REWEIGHTINGS):
-        eta = stepped.predict(sample.unit)
         stepped = teacher.refitted(link.working(sample, eta), eta)
-    rivals = [_left_out_means(own, sample)[:, logged].T for own in (scaled, stepped)]
-    loss = TweedieLoss(np.ones(1), 0.0, np.ones(1), link.power)
-    gains = np.subtract(*(loss.deviance(np.log(own), y.T) for own in rivals)) * sample.weights
-    better = not sample.inputs_recur and gains.sum() > np.linalg.norm(gains)
-    return link, stepped if y.min() <= 0 or better else scaled
+        eta = stepped.predict(sample.unit)
+    return stepped
+
+
+def _linear(link: Link, columns: Columns, sample: Sample) -> Teacher:
+    """Tune a generalised linear model at the first Newton step from the mean."""
+    eta = np.zeros_like(sample.targets)
+    centred, offset = link.working(sample, eta).centred()
+    tuned = polynomial(columns, centred.take(slice(FINE_ROWS)), 1, np.zeros(len(columns)))
+    first = Teacher(columns, [Part.of(tuned, centred, np.arange(1))], offset, centred)
+    return _reweighted(link, first, sample, np.log(first.predict(sample.unit).clip(-0.7) + 1))
+
+
+def _beats(link: Link, teacher: Teacher, rival: Teacher, sample: Sample) -> bool:
+    """Tell whether its deviance on the rows left out is lower by more than a standard error."""
+    logged, loss = list(link.logged), TweedieLoss(np.ones(1), 0.0, np.ones(1), link.power)
+    etas = (np.log(_left_out_means(own, sample)[:, logged].T) for own in (rival, teacher))
+    gains = np.subtract(*(loss.deviance(eta, sample.amounts[:, logged].T) for eta in etas))
+    return bool(np.sum(gains * sample.weights) > np.linalg.norm(gains * sample.weights))
 
 
 def _rough(columns: Columns, sample: Sample, tuning: Tuning) -> tuple[Teacher, tuple[Tuned, ...]]:
