@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from skrr.reports.page import report
     from skrr.reports.sensitivity import SobolIndices, sobol_indices
     from skrr.runtime.model import Model
+    from skrr.runtime.recalibration import recalibrate
     from skrr.runtime.model_file import ModelFileError, load, save
 
 __version__ = "0.1.0"
@@ -44,6 +45,7 @@ __all__ = [
     "backward_deletion",
     "condense",
     "load",
+    "recalibrate",
     "register_converters",
     "report",
     "save",
@@ -75,6 +77,7 @@ _HOMES = {
     "backward_deletion": "skrr.estimators.deletion",
     "condense": "skrr.estimators.condensing",
     "load": "skrr.runtime.model_file",
+    "recalibrate": "skrr.runtime.recalibration",
     "register_converters": "skrr.estimators.exporting",
     "report": "skrr.reports.page",
     "save": "skrr.runtime.model_file",

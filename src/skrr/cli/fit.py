@@ -11,6 +11,7 @@ from skrr.cli.large import FileTable, draw_sample
 from skrr.cli.progress import progress_bar
 from skrr.cli.roles import Problem, Roles, pose, with_targets
 from skrr.data.files.sources import Source
+from skrr.data.files.tables import Table
 from skrr.data.files.totals import WithoutTotals
 from skrr.data.rows.devices import open_device
 from skrr.runtime.inputs import listed
@@ -53,6 +54,14 @@ def fit_source(source: Source, roles: Roles, on_cluster: bool, **parameters: Any
     kind = SparseKernelClassifier if classes else SparseKernelRidge
     if not classes and parameters.pop("class_weight"):
         raise ValueError("--class-weight is for classes, and the target was taken as a quantity")
+    limit, pairs = parameters.pop("max_error"), parameters.pop("monotonic_cst")
+    if classes and (limit or pairs):
+        raise ValueError(
+            "--max-error, --increasing and --decreasing are for quantities, and the target was "
+            "taken as classes"
+        )
+    if not classes:
+        parameters |= {"max_error": limit, "monotonic_cst": _signs(pairs, table)}
     periods = parameters.pop("periodic").items()
     estimator = kind(periodic={table.name_of(own): each for own, each in periods}, **parameters)
     large = None
@@ -82,6 +91,9 @@ def fit_source(source: Source, roles: Roles, on_cluster: bool, **parameters: Any
         named = listed([str(row) for row in rows.tolist()])
         left_out.append(f"{len(rows):,} row{'s' * (len(rows) > 1)} (a typo or a code: row {named})")
     notes = source.notes() + problem.notes + [str(warning.message) for warning in caught]
+    if limit:
+        largest = np.max(estimator.largest_error_)
+        notes.append(f"the largest error on rows left out is {largest:.4g}, within {limit:g}")
     if levels:
         notes.append(
             f"the target has only the values {listed(levels)}, which were taken as set points; "
@@ -94,6 +106,14 @@ def fit_source(source: Source, roles: Roles, on_cluster: bool, **parameters: Any
     if table.numbered:
         notes.append("the table has no header, so its columns are named by their numbers")
     return Outcome(estimator, problem, left_out, notes, chosen)
+
+
+def _signs(pairs: list[tuple[str, int]], table: Table) -> dict[str, int]:
+    signs: dict[str, int] = {}
+    for column, sign in pairs:
+        if signs.setdefault(table.name_of(column), sign) != sign:
+            raise ValueError(f"column {column!r} is given as both increasing and decreasing")
+    return signs
 
 
 def _set_points(y: Any) -> list[str]:

@@ -31,6 +31,7 @@ def cli() -> None:
 
 
 cli.add_command(fitting.fit)
+cli.add_command(fitting.recalibrate)
 cli.add_command(exporting.export)
 
 

@@ -24,6 +24,7 @@ from skrr.estimators.progress import Progress
 from skrr.estimators.training import Training
 from skrr.fit.pipeline import Request, fit_table
 from skrr.fit.refining import Stream
+from skrr.fit.specification import Specification
 from skrr.fit.tasks import Task
 from skrr.fit.writing import Fit
 from skrr.runtime.arrays import Indices
@@ -64,7 +65,7 @@ class SelfTuned(KernelEstimator):
         """Each entry beats all smaller ones."""
         other, model = copy(self), self.path_.model[np.flatnonzero(allowed)[-1]]
         if model is not self.model_:
-            for name in {"left_out_", "agreement_"} & set(vars(self)):
+            for name in {"left_out_", "largest_error_", "agreement_"} & set(vars(self)):
                 delattr(other, name)  # these describe this size alone
         other._keep_model(model)
         return other
@@ -89,6 +90,7 @@ class SelfTuned(KernelEstimator):
             large = remote if remote.is_sampled else None
         table, task, code = self._pose(X, y, sample_weight, groups)
         table = table.wrapping(self.periodic)
+        specification = self._specify(table)
         if large is None and len(table.rows) > sampling.sample_size(table.examples.X.shape[1]):
             whole, table = table, self._sample(table, rng)
             large = MemoryTable(whole.examples)
@@ -102,6 +104,7 @@ class SelfTuned(KernelEstimator):
             self.max_bytes,
             rng,
             lambda done: progress.proceed(share * done),
+            specification,
         )
         stream = (
             None if large is None else Stream(partial(_stream, table, large, code), self.device)
@@ -112,6 +115,7 @@ class SelfTuned(KernelEstimator):
             raise ValueError(
                 f"max_bytes is {self.max_bytes}, but a constant takes {fit.model.n_bytes}"
             )
+        specification.check(fit)
         self._keep(fit)
         self.typos_ = large.whole.rows[fit.typos] if isinstance(large, MemoryTable) else fit.typos
         progress.finish()
@@ -122,6 +126,9 @@ class SelfTuned(KernelEstimator):
     ) -> tuple[Training, TaskMaker, Coder]:
         """Return the checked table, its task, and how to check more targets and weights."""
         raise NotImplementedError
+
+    def _specify(self, table: Training) -> Specification:
+        return Specification()
 
     def _keep(self, fit: Fit) -> None:
         raise NotImplementedError

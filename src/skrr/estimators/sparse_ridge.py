@@ -9,6 +9,8 @@ from skrr.estimators import validation
 from skrr.estimators.base import KernelRegressor
 from skrr.estimators.large import Coder
 from skrr.estimators.self_tuned import SelfTuned, TaskMaker
+from skrr.estimators.specifying import check_max_error, check_signs
+from skrr.fit.specification import Specification
 from skrr.estimators.training import Training, check_training
 from skrr.fit.regression import Regression
 from skrr.fit.writing import Fit
@@ -32,6 +34,12 @@ class SparseKernelRidge(KernelRegressor, SelfTuned):
         The same value gives the same model.
     max_bytes : int, default=None
         The most that `n_bytes_` may be. The fit takes fewer if they do as well.
+    max_error : float, or array of shape (n_targets,), default=None
+        Take the smallest model whose largest error on rows left out is within this. If there is
+        none, `fit` raises a ValueError that says what can be reached.
+    monotonic_cst : array of shape (n_features,), or dict, default=None
+        For each column, 1 if predictions must rise with it, -1 if they must fall, or 0. A dict
+        gives some columns, by name or position. It holds all over the training ranges.
     periodic : dict, default=None
         The period of each column that wraps, by name or position, such as `{"angle": 360}`. A
         date needs none: its hour, weekday and season are tried anyway.
@@ -50,6 +58,8 @@ class SparseKernelRidge(KernelRegressor, SelfTuned):
         The training rows that were set aside, for a slip or a logger's code.
     estimated_rmse_ : float, or ndarray of shape (n_targets,)
         The root mean squared error to expect on new rows.
+    largest_error_ : float, or ndarray of shape (n_targets,)
+        The largest error on the rows in `left_out_`.
     feature_importances_ : ndarray of shape (n_features,)
         Each column's share of the predictions' variance, interactions included. They sum to 1,
         unless the model is the mean. A column that the model does not use has exactly 0.
@@ -77,12 +87,16 @@ class SparseKernelRidge(KernelRegressor, SelfTuned):
         random_state: Any = 0,
         *,
         max_bytes: int | None = None,
+        max_error: Any = None,
+        monotonic_cst: Any = None,
         periodic: Any = None,
         device: str = "cpu",
     ) -> None:
         self.max_centers = max_centers
         self.random_state = random_state
         self.max_bytes = max_bytes
+        self.max_error = max_error
+        self.monotonic_cst = monotonic_cst
         self.periodic = periodic
         self.device = device
 
@@ -90,7 +104,8 @@ class SparseKernelRidge(KernelRegressor, SelfTuned):
         """Fit to one or several targets. Weights are relative, and 0 leaves a row out.
 
         Rows with equal `groups` are taken not to be independent. The tuning, the error estimate
-        and the intervals are then for rows of a new group.
+        and the intervals are then for rows of a new group. The model also learns how groups differ,
+        for `skrr.recalibrate`.
         """
         return self._fit(X, y, sample_weight, groups)
 
@@ -103,10 +118,15 @@ class SparseKernelRidge(KernelRegressor, SelfTuned):
     ) -> tuple[Training, TaskMaker, Coder]:
         return check_training(self, X, y, sample_weight, groups), Regression.of, _code
 
+    def _specify(self, table: Training) -> Specification:
+        limits = check_max_error(self.max_error, table.examples.y.shape[1])
+        return Specification(limits, check_signs(self.monotonic_cst, table))
+
     def _keep(self, fit: Fit) -> None:
         self._keep_path(fit.model, fit.path)
         targets = 0 if fit.model.flat_output else slice(None)
         self.left_out_ = Bunch(actual=fit.actual[:, targets], predicted=fit.left_out[:, targets])
+        self.largest_error_ = fit.largest_errors[targets]
         if fit.noise is not None:
             self.left_out_.noise = fit.noise[:, targets]
 

@@ -1,7 +1,7 @@
 """The one pipeline, from a table of numbers to a small model with its size path."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,8 +9,11 @@ from skrr.data.prepared.examples import Examples
 from skrr.data.prepared.table import Prepared, prepare
 from skrr.fit.refining import Stream, refine, survey
 from skrr.fit.regression import Regression
-from skrr.fit.student.path import Budget
-from skrr.fit.student.search import search
+from skrr.fit.results.families import learn_family, with_family
+from skrr.fit.specification import Specification
+from skrr.fit.student.monotone import Monotone
+from skrr.fit.student.path import Budget, Path
+from skrr.fit.student.search import explore
 from skrr.fit.supervision import supervise
 from skrr.fit.tasks import Task, Tutor
 from skrr.fit.teacher.typos import are_codes, far_targets
@@ -30,6 +33,7 @@ class Request:
     max_bytes: int | None
     rng: np.random.Generator
     proceed: Callable[[float], bool]  # is told the share of the work that is done, and may end it
+    specification: Specification = field(default_factory=Specification)
 
     @property
     def classes(self) -> bool:
@@ -52,14 +56,20 @@ def fit_table(given: Examples, request: Request, stream: Stream | None = None) -
         else request.max_centers
     )
     budget = Budget(most, (request.max_bytes or np.inf) / BYTES_PER_NUMBER)
-    chosen, path = search(goal, budget, request.proceed)
-    if not len(chosen.student.prices) and stream is None:
+    path, specification = Path(goal, budget, request.proceed), request.specification
+    chosen, signs = explore(path), specification.signs
+    if not len(chosen.student.prices) and stream is None and specification.max_error is None:
         return replace(write_constant(table, task, request.rng), typos=typos)
 
-    writer = Writer(table, tutor, goal, request.rng)
-    fit = replace(writer.write(chosen, path), typos=typos)
+    constrain = None if signs is None else Monotone(goal, table.expansion, signs)
+    writer = Writer(table, tutor, goal, request.rng, constrain, stream is not None)
+    left_out = writer.leave_out(chosen)
+    chosen = specification.choose(path, chosen, writer, left_out)
+    fit = replace(writer.write(chosen, path.around(chosen), left_out), typos=typos)
     student = goal.finish(chosen.student)
     fit = fit if student is chosen.student else writer.retrained(fit, student)
+    if given.groups is not None and not request.classes:
+        fit = fit.map(with_family(learn_family(student, table, fit.model.formula)))
     if stream is None or not request.proceed(1):
         return fit.within(request.max_bytes)
 

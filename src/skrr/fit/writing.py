@@ -33,6 +33,11 @@ class Fit:
     noise: Floats | None = None  # their noise level, as a factor on the intervals
     typos: Indices = field(default_factory=lambda: np.empty(0, dtype=np.intp))
 
+    @property
+    def largest_errors(self) -> Floats:
+        """Of each target of a regression, on the rows left out."""
+        return np.abs(self.actual - self.left_out).max(axis=0)
+
     def map(self, change: Callable[[Model], Model]) -> "Fit":
         path = [change(each) for each in self.path]
         return replace(self, model=path[self.path.index(self.model)], path=path)
@@ -55,20 +60,32 @@ class Writer:
     tutor: Tutor
     goal: Supervision
     rng: np.random.Generator
+    constrain: Callable[[Student], Student] | None = None
+    is_sample: bool = False  # of more rows, which may reach further
 
-    def write(self, chosen: Entry, path: list[Entry]) -> Fit:
-        task, goal, sample = self.tutor.task, self.goal, self.tutor.plan.sample
-        entries = [chosen, *(own for own in path if own is not chosen)]
-        models = [
-            student_model(
-                own.student, goal, self.table, task, _CHOSEN_ROWS if own is chosen else _PATH_ROWS
-            )
-            for own in entries
-        ]
+    def leave_out(self, usual: Entry) -> LeftOut:
+        """`usual` is the entry that is as good as the teacher."""
+        sample = self.tutor.plan.sample
         groups = None if sample.groups is None else sample.groups[sample.members]
         examples = replace(self.table.examples, groups=groups)
-        shift = task.left_out_shift(goal.shift)
-        left_out = leave_out(examples, shift, sample.members, len(chosen.student.prices), self.rng)
+        shift = self.tutor.task.left_out_shift(self.goal.shift)
+        return leave_out(examples, shift, sample.members, len(usual.student.prices), self.rng)
+
+    def bare(self, student: Student, n_rows: int = _PATH_ROWS) -> Model:
+        """As `student_model`. Constraints hold only within the sample's range, so it ends there."""
+        model = student_model(student, self.goal, self.table, self.tutor.task, n_rows)
+        if self.constrain is None or not self.is_sample:
+            return model
+        encoding, columns = model.formula.encoding, self.table.columns
+        at = columns.source.searchsorted(encoding.source)
+        ends = columns.low[at], columns.high[at]
+        encoding = replace(encoding, low=encoding.low.clip(*ends), high=encoding.high.clip(*ends))
+        return replace(model, formula=replace(model.formula, encoding=encoding, edges=None))
+
+    def write(self, chosen: Entry, path: list[Entry], left_out: LeftOut) -> Fit:
+        task, goal = self.tutor.task, self.goal
+        entries = [chosen, *(own for own in path if own is not chosen)]
+        models = [self.bare(own.student, _CHOSEN_ROWS if own is chosen else _PATH_ROWS) for own in entries]
         models = [
             task.rated(model, goal.deviance(entry), left_out, goal.optimism)
             for model, entry in zip(models, entries, strict=True)
@@ -78,9 +95,8 @@ class Writer:
 
     def retrained(self, fit: Fit, student: Student) -> Fit:
         """Put in the chosen model's place one that has learned from more rows. Its errors stay."""
-        own = self.table.restore(
-            student_model(student, self.goal, self.table, self.tutor.task, _CHOSEN_ROWS)
-        )
+        student = student if self.constrain is None else self.constrain(student)
+        own = self.table.restore(self.bare(student, _CHOSEN_ROWS))
         model = replace(fit.model, formula=own.formula, importances=own.importances)
         return fit.map(lambda each: model if each is fit.model else each)
 

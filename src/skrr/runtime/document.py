@@ -13,6 +13,7 @@ import numpy as np
 from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.dates import ORDERS
 from skrr.runtime.encoding import Cycle, Encoding
+from skrr.runtime.family import Family
 from skrr.runtime.formula import Formula, Trend
 from skrr.runtime.intervals import LEVELS, IntervalModel
 from skrr.runtime.kernels import NAMED_KERNELS, Kernel
@@ -33,6 +34,8 @@ def to_document(model: Model) -> Document:
         "version": VERSION,
         **_write_formula(model.formula),
         "intervals": model.intervals and _write_intervals(model.intervals),
+        "family": model.family and _write_family(model.family),
+        "trims": model.trims,
         "schema": {
             "categories": list(schema.categories.items()),
             "dates": list(schema.dates.items()),
@@ -83,7 +86,27 @@ def _read_regression(model: Model, stored: Document) -> Model:
         target_names=_names(stored, "target_names", n_targets),
         estimated_rmse=_numbers(stored, "estimated_rmse", n_targets),
         intervals=None if intervals is None else _read_intervals(intervals, model),
+        family=None if stored["family"] is None else _read_family(stored["family"], model),
+        trims=_optional(stored, "trims", len(stored["trims"] or ())),
     )
+
+
+def _write_family(family: Family) -> Document:
+    return {
+        "formula": _write_formula(family.formula),
+        "owners": family.owners,
+        "spreads": family.spreads,
+        "noise": family.noise,
+    }
+
+
+def _read_family(stored: Document, model: Model) -> Family:
+    n_targets, formula = len(model.formula.intercept), _read_formula(stored["formula"], model.n_columns)
+    owners, noise = _positions(stored["owners"], n_targets), _numbers(stored, "noise", n_targets)
+    _numbers(stored["formula"], "intercept", n_targets + max(len(owners), 1))
+    if (noise < 0).any() or not np.isin(formula.encoding.source, model.source).all():
+        raise ValueError("'family' has a negative noise, or a column that the model lacks")
+    return Family(formula, owners, _numbers(stored, "spreads", max(len(owners), 1)), noise)
 
 
 def _read_classifier(model: Model, stored: Document) -> Model:

@@ -9,7 +9,7 @@
 Every part but the intercept is optional.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -110,6 +110,13 @@ class Formula:
     def of_table(self, X: Floats) -> Floats:
         """Return eta, for rows that hold all the columns."""
         return self.predictor(X[:, self.encoding.source].astype(np.float64))
+
+    def mixed(self, matrix: Floats) -> "Formula":
+        """Return the formula of eta @ matrix, with neither bounds nor a link."""
+        trend = self.trend and Trend(self.trend.powers, self.trend.coefficients @ matrix)
+        weights = None if self.weights is None else self.weights @ matrix
+        linear = replace(self, bounds=None, logarithmic=())
+        return replace(linear, intercept=self.intercept @ matrix, trend=trend, weights=weights)
 
     def _bounded(self, eta: Value, ops: Ops) -> Value:
         return eta if self.bounds is None else ops.clip(eta, self.bounds[0], self.bounds[1])

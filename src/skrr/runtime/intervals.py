@@ -1,6 +1,6 @@
 """The interval model: how far a regression's errors reach at each row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 
@@ -49,6 +49,19 @@ class IntervalModel:
         ends = [np.interp([-level, level], LEVELS, each) for each in self.quantiles.T]
         beyond = max(1, level / LEVELS[-1])
         return beyond * np.abs(ends), _LOGISTIC_SCALE * level * self.far_error
+
+    def evened(self, deviations: Floats, growth: Floats | None) -> "IntervalModel":
+        """Return intervals for symmetric errors of this size, which still widen far from the data."""
+        return replace(
+            self,
+            column_features=Encoding.empty(),
+            own_features=Encoding.empty(),
+            weights=self.weights[:0],
+            quantiles=np.outer(_LOGISTIC_SCALE * LEVELS, deviations),
+            floor=None,
+            growth=growth,
+            sparseness=None,
+        )
 
     def distances(self, values: Value, ops: Ops = NUMPY) -> tuple[Value, Value]:
         """Return how far each row is from the nearest anchor, and from any anchor's cluster."""

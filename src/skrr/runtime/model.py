@@ -9,6 +9,7 @@ import numpy as np
 
 from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.batches import map_blocks
+from skrr.runtime.family import Family
 from skrr.runtime.formula import Formula
 from skrr.runtime.inputs import (
     as_table,
@@ -43,6 +44,8 @@ class Model:
     column_names, target_names : tuple of str, or None
     estimated_rmse, importances : ndarray, or None
         One for each target; one for each column.
+    trims : ndarray, or None
+        The numbers that `skrr.recalibrate` found for this unit.
     classes, estimated_error, estimated_log_loss
         Of a classifier, or None.
 
@@ -66,6 +69,8 @@ class Model:
     numbered_width: int | None = None  # of the training file, if it had no header
     estimated_rmse: Floats | None = None  # a regression has this, and may have the next
     intervals: IntervalModel | None = None
+    family: Family | None = None  # how units differ, if it was fitted with groups
+    trims: Floats | None = None  # of the one unit that it was recalibrated for
     classes: Any = None  # a classifier has this array of labels, and the next two
     estimated_error: float | None = None
     estimated_log_loss: float | None = None

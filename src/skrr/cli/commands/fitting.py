@@ -1,4 +1,4 @@
-"""The arguments of `skrr fit`."""
+"""The arguments of `skrr fit` and `skrr recalibrate`."""
 
 import sys
 from pathlib import Path
@@ -24,6 +24,13 @@ if TYPE_CHECKING:
 @click.option("--report", type=options.NEW_FILE, help="Also write a page of plots, as HTML.")
 @click.option("--max-centers", type=click.IntRange(min=0), help="The most centres to use.")
 @click.option("--max-bytes", type=click.IntRange(min=4), help="The most bytes of numbers to use.")
+@click.option(
+    "--max-error",
+    type=click.FloatRange(0, min_open=True),
+    help="Take the smallest model whose largest error is within this.",
+)
+@options.columns("--increasing", "increasing", "A column that predictions must rise with.")
+@options.columns("--decreasing", "decreasing", "A column that predictions must fall with.")
 @options.periodic
 @click.option(
     "--class-weight", type=click.Choice(["balanced"]), help="Let all classes count alike."
@@ -42,6 +49,9 @@ def fit(
     report: Path | None,
     max_centers: int | None,
     max_bytes: int | None,
+    max_error: float | None,
+    increasing: tuple[str, ...],
+    decreasing: tuple[str, ...],
     periodic: dict[str, float],
     class_weight: str | None,
     seed: int,
@@ -60,6 +70,8 @@ def fit(
     parameters = {
         "max_centers": max_centers,
         "max_bytes": max_bytes,
+        "max_error": max_error,
+        "monotonic_cst": [*((own, 1) for own in increasing), *((own, -1) for own in decreasing)],
         "periodic": periodic,
         "class_weight": class_weight,
         "random_state": seed,
@@ -77,3 +89,23 @@ def fit(
         say(summary(outcome.estimator.model_, outcome.left_out, outcome.notes))
         if len(path := outcome.estimator.path_.model) > 1:
             say("\n" + path_table(path, outcome.chosen))
+
+
+@click.command()
+@options.model
+@options.table
+@click.option("-o", "--output", type=options.NEW_FILE, help="Also write the unit's own model.")
+@options.renamed_targets
+def recalibrate(
+    model: Path, source: "Source", output: Path | None, targets: tuple[str, ...]
+) -> None:
+    """Trim a MODEL for one new unit, from a TABLE of a few of its points."""
+    options.check_outputs([output], model, source.path)
+    from skrr.cli.recalibrate import recalibrate_source
+    from skrr.runtime.model_file import load, save
+
+    unit, summary = recalibrate_source(load(model), source, targets)
+    if output:
+        save(unit, output)
+    if sys.stdout:
+        say(summary)

@@ -46,13 +46,14 @@ class Path:
     proceed: Callable[[float], bool]  # is told the share of the work that is done, and may end it
     entries: list[Entry] = field(default_factory=list)
     significant: Entry | None = None  # differs from a good one only by what noise has taught that
+    constrain: Callable[[Student], Student] | None = None  # is applied to all that are put
 
     def measure(self, student: Student) -> Entry:
         return Entry(student, self.goal.errors(student), self.goal.size(student))
 
     def put(self, student: Student) -> Entry:
         """Measure a student, and keep it if it is within the budget."""
-        entry = self.measure(student)
+        entry = self.measure(student if self.constrain is None else self.constrain(student))
         if self.holds(entry) or not self.entries:
             self.entries.append(entry)
         return entry

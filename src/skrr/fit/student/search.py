@@ -22,7 +22,7 @@ _FIRST_CANDIDATES, _FIRST_SIZES, _MOST_MIXED_TERMS = 250, (4, 64), 24
 _RECOVERABLE_ERROR = 0.15
 # A centre that has not yet moved gives about a third of what it will.
 _UNTRAINED_WORTH = 3.0
-_GROWTH, _SHRINKAGE, _STEPS = 1.6, 0.78, 40
+_GROWTH, _SHRINKAGE, STEPS = 1.6, 0.78, 40
 # Noisy targets can show no gain from a few more centres and a large one from many more.
 _NOISY_FIRST_SIZE, _NOISY_GROWTH = 32, 2.0
 # Sizes that are not good enough serve only to complete the path.
@@ -35,6 +35,13 @@ def search(
 ) -> tuple[Entry, list[Entry]]:
     """Return the chosen entry, and the size path around it."""
     path = Path(goal, budget, proceed)
+    final = explore(path)
+    return final, path.around(final)
+
+
+def explore(path: Path) -> Entry:
+    """Fill an empty path, and return the entry that it chooses."""
+    goal, budget = path.goal, path.budget
     _add(path, path.cut(goal.of_terms(goal.terms[:0]), np.inf, known=False), _QUICK_STEPS)
     _add_polynomials(path)
     # Where a polynomial will do, centres are of use only if they take fewer bytes.
@@ -47,7 +54,8 @@ def search(
     final = path.chosen()
     if final.student.curves is None:
         final = _without_idle_coordinates(path, _trimmed(path, final))
-    return final, path.around(final)
+    path.budget = budget
+    return final
 
 
 def _add(path: Path, student: Student, steps: int) -> Entry:
@@ -87,22 +95,26 @@ def _add_centers(path: Path, most: float) -> None:
     if most < np.inf:
         student = _narrow_enough(goal, student, most)
     terms = student.powers
-    grown = [_add(path, _first(path, student), _STEPS)]
+    grown = [_add(path, _first(path, student), STEPS)]
     rich = goal.suits_minibatches and len(goal.space) <= parts.MOST_COLUMNS
     if rich and path.proceed(0.3):
         MinibatchSearch(path).run()
     while not rich or grown[-1].error <= path.least_error + 4 * path.slack(grown[-1]):
         if not (_worth_growing(path, grown) and path.proceed(0.6 - 0.35 / len(grown))):
             break
-        last, factor = grown[-1].student, _NOISY_GROWTH if goal.is_noisy else _GROWTH
-        more = last.with_more(
-            last.encode(goal.places(int(2 * factor * max(grown[-1].worth, 2)))), terms
-        )
-        worth = np.where(np.arange(more.n_centers) < last.n_centers, 1, _UNTRAINED_WORTH)
-        keep = factor * last.prices.sum() + more.prices[0]
-        grown.append(_add(path, path.cut(more, keep, worth=worth), _STEPS))
+        grown.append(grow(path, grown[-1], terms, _NOISY_GROWTH if goal.is_noisy else _GROWTH))
     top = next(filter(path.is_good, grown), min(grown, key=lambda entry: entry.error))
     _shrink(path, top, until_terms=True)
+
+
+def grow(path: Path, entry: Entry, terms: Indices, factor: float) -> Entry:
+    """Offer more centres and these terms, and keep so many times the numbers."""
+    last = entry.student
+    places = path.goal.places(int(2 * factor * max(entry.worth, 2)))
+    more = last.with_more(last.encode(places), terms)
+    worth = np.where(np.arange(more.n_centers) < last.n_centers, 1, _UNTRAINED_WORTH)
+    keep = factor * last.prices.sum() + more.prices[0]
+    return _add(path, path.cut(more, keep, worth=worth), STEPS)
 
 
 def _narrow_enough(goal: Goal, student: Student, most: float) -> Student:
@@ -146,11 +158,11 @@ def _shrink(path: Path, current: Entry, until_terms: bool = False) -> None:
         narrowly = goal.is_noisy and current.error <= 2 * path.limit(current) - path.best
         careful = path.is_good(current) or (careful and narrowly)
         polished = careful and not until_terms
-        shrinkage, steps = (_SHRINKAGE, _STEPS) if careful else (_QUICK_SHRINKAGE, _QUICK_STEPS)
+        shrinkage, steps = (_SHRINKAGE, STEPS) if careful else (_QUICK_SHRINKAGE, _QUICK_STEPS)
         student = _spared(path, current, 0.5) if polished else current.student
         keep = min(shrinkage * current.student.prices.sum(), student.prices.sum())
         student = path.cut(student, keep, within_budget=until_terms)
-        current = _add(path, _exchanged(goal, student) if polished else student, steps)
+        current = _add(path, exchanged(goal, student) if polished else student, steps)
 
 
 def _spared(path: Path, entry: Entry, share: float) -> Student:
@@ -164,7 +176,7 @@ def _spared(path: Path, entry: Entry, share: float) -> Student:
     return replace(student.without(spare), weights=system.without(spare).solve())
 
 
-def _exchanged(goal: Goal, student: Student) -> Student:
+def exchanged(goal: Goal, student: Student) -> Student:
     """Swap terms for better ones. Deletion alone may have dropped the wrong one of a pair."""
     if goal.is_noisy or not 0 < len(student.powers) <= _MOST_EXCHANGED:
         return student
@@ -182,7 +194,7 @@ def _keep_significant(path: Path, entry: Entry) -> None:
         order, rises = system.deletions(goal.loss, student.prices, keep=student.prices[0])
         if not len(idle := order[np.cumprod(rises <= goal.insignificance * weight) > 0]):
             break
-        student = _exchanged(goal, student.without(idle))
+        student = exchanged(goal, student.without(idle))
     if student is not entry.student:
         path.significant = _add(path, student, _QUICK_STEPS)
 
@@ -211,7 +223,7 @@ def _without_idle_coordinates(path: Path, entry: Entry) -> Entry:
         if not len(idle):
             break
         student = path.cut(entry.student.only(np.delete(np.arange(len(effects)), idle)), np.inf)
-        narrower = path.measure(path.goal.train(student, _STEPS // 2))
+        narrower = path.measure(path.goal.train(student, STEPS // 2))
         if narrower.error <= max(limit, entry.error + slack / 4):
             return narrower
     return entry
