@@ -3,6 +3,8 @@
 python benchmarks/family.py
 """
 
+from dataclasses import replace
+
 import numpy as np
 from field_problems import grid, pressure_family
 
@@ -19,7 +21,7 @@ def measure(seed):
     X = np.vstack([pressure_family(rng, BENCH) for _ in range(N_UNITS)])
     y, units = np.tile(BENCH[:, 0], N_UNITS), np.arange(N_UNITS).repeat(len(BENCH))
     model = skrr.SparseKernelRidge().fit(X, y, groups=units)
-    pooled, found = skrr.SparseKernelRidge().fit(X, y), []
+    pooled, found = replace(model.model_, family=None), []
     for _ in range(N_NEW_UNITS):
         settings = np.vstack([TRIM_POINTS, rng.uniform([0, -20], [1000, 85], (500, 2))])
         few, rest = np.split(pressure_family(rng, settings), [len(TRIM_POINTS)])

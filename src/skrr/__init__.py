@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from skrr.reports.page import report
     from skrr.reports.sensitivity import SobolIndices, sobol_indices
     from skrr.runtime.model import Model
-    from skrr.runtime.recalibration import recalibrate
     from skrr.runtime.model_file import ModelFileError, load, save
+    from skrr.runtime.recalibration import recalibrate
 
 __version__ = "0.1.0"
 __all__ = [

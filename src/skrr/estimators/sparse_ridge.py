@@ -10,9 +10,9 @@ from skrr.estimators.base import KernelRegressor
 from skrr.estimators.large import Coder
 from skrr.estimators.self_tuned import SelfTuned, TaskMaker
 from skrr.estimators.specifying import check_max_error, check_signs
-from skrr.fit.specification import Specification
 from skrr.estimators.training import Training, check_training
 from skrr.fit.regression import Regression
+from skrr.fit.specification import Specification
 from skrr.fit.writing import Fit
 from skrr.runtime.arrays import Floats
 from skrr.runtime.model import Model

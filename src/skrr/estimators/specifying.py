@@ -18,7 +18,9 @@ def check_max_error(given: Any, n_targets: int) -> Floats | None:
     limits = np.asarray(given)
     is_numeric = limits.dtype.kind in "fiu" and limits.shape in ((), (n_targets,))
     if not (is_numeric and (limits > 0).all()):
-        raise ValueError(f"max_error must be a positive number, or one for each target, not {given!r}")
+        raise ValueError(
+            f"max_error must be a positive number, or one for each target, not {given!r}"
+        )
     return limits * np.ones(n_targets)
 
 
@@ -44,5 +46,5 @@ def check_signs(given: Any, table: Training) -> Indices | None:
         if sign and (at in schema.categories or at in schema.identifiers or at in schema.periods):
             what = "is periodic" if at in schema.periods else "holds text"
             raise ValueError(f"column {label!r} {what}, so it cannot be monotonic")
-        signs[at] = sign
+        signs[at] = float(sign)
     return signs if signs.any() else None

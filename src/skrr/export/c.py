@@ -10,6 +10,7 @@ from skrr.export.cgen.choice import choose
 from skrr.export.cgen.extras import write_extras
 from skrr.export.cgen.interface import comment, declarations, named_places
 from skrr.export.cgen.program import macros
+from skrr.export.cgen.trimmed import write_trimmed
 from skrr.export.request import check_request
 
 PRECISIONS = ("double", "float", "int")
@@ -29,7 +30,9 @@ def to_c(
 ) -> str:
     """Return C source that predicts as the model does.
 
-    The comment at its top lists the inputs and outputs, and the largest gap from Python.
+    The comment at its top lists the inputs and outputs, and the largest gap from Python. If the
+    model was fitted with groups, `NAME_predictf_trimmed` (and likewise) also takes the `trims` that
+    `skrr.recalibrate` finds for a unit.
 
     Parameters
     ----------
@@ -99,10 +102,14 @@ def write_c(model: Any, name: str, precision: str, interval: float | None) -> CF
     request = check_request(model, precision, interval, PRECISIONS)
     choice = choose(request, precision)
     program, prefix = choice.core.program, name.upper()
-    code = "\n".join([*program.used(), *write_extras(choice)])
+    trimmed = write_trimmed(request, choice)
+    code = "\n".join([*program.used(), *([trimmed.code] if trimmed else []), *write_extras(choice)])
     identifier = zlib.crc32(code.encode())
     code = Template(f"{macros(code)}\n{code}").substitute(p=name, P=prefix)
-    about, declared = comment(choice, name), declarations(choice, name, identifier)
+    about, declared = (
+        comment(choice, name, trimmed),
+        declarations(choice, name, identifier, trimmed),
+    )
     includes = "#include <stdint.h>\n"
     math = "#include <math.h>\n" if choice.core.kind == "double" else ""
     return CFiles(

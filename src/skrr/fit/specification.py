@@ -8,7 +8,7 @@ import numpy as np
 from skrr.fit.results.left_out import LeftOut
 from skrr.fit.student.model import Student
 from skrr.fit.student.path import Entry, Path
-from skrr.fit.student.sizes import smallest_within
+from skrr.fit.student.sizes import loosen, smallest_within
 from skrr.fit.writing import Fit, Writer
 from skrr.runtime.arrays import Floats, Indices
 
@@ -62,4 +62,7 @@ def _constrained(path: Path, usual: Entry, constrain: Callable[[Student], Studen
     constant = path.entries[0]
     entries = [final, *(held(own) for own in dict.fromkeys(others) if own not in (usual, constant))]
     path.entries, path.constrain = [constant, *filter(path.holds, entries)], constrain
-    return usual if final is usual else path.chosen()
+    if final is usual:
+        return usual
+    loosen(path, usual, final)
+    return path.chosen()

@@ -85,7 +85,9 @@ class Writer:
     def write(self, chosen: Entry, path: list[Entry], left_out: LeftOut) -> Fit:
         task, goal = self.tutor.task, self.goal
         entries = [chosen, *(own for own in path if own is not chosen)]
-        models = [self.bare(own.student, _CHOSEN_ROWS if own is chosen else _PATH_ROWS) for own in entries]
+        models = [
+            self.bare(own.student, _CHOSEN_ROWS if own is chosen else _PATH_ROWS) for own in entries
+        ]
         models = [
             task.rated(model, goal.deviance(entry), left_out, goal.optimism)
             for model, entry in zip(models, entries, strict=True)

@@ -101,7 +101,10 @@ def _write_family(family: Family) -> Document:
 
 
 def _read_family(stored: Document, model: Model) -> Family:
-    n_targets, formula = len(model.formula.intercept), _read_formula(stored["formula"], model.n_columns)
+    n_targets, formula = (
+        len(model.formula.intercept),
+        _read_formula(stored["formula"], model.n_columns),
+    )
     owners, noise = _positions(stored["owners"], n_targets), _numbers(stored, "noise", n_targets)
     _numbers(stored["formula"], "intercept", n_targets + max(len(owners), 1))
     if (noise < 0).any() or not np.isin(formula.encoding.source, model.source).all():

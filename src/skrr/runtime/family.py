@@ -14,7 +14,7 @@ TRIM_SCALE, LARGEST_TRIM = 2**20, 64.0
 
 @dataclass(frozen=True, eq=False)
 class Family:
-    """Among units, the trims are independent, with mean 0 and variance 1. All is in terms of eta."""
+    """Among units, trims are independent, with mean 0 and variance 1. All is in terms of eta."""
 
     formula: Formula  # its outputs are the mean unit's for each target, and then the modes
     owners: Indices  # the target of each mode

@@ -78,7 +78,7 @@ class Formula:
     def predictor(self, values: Value, ops: Ops = NUMPY) -> Value:
         """Return eta, for rows that hold the encoding's `source` columns."""
         if not len(self.encoding):
-            return self._bounded(ops.constant(self.intercept, values), ops)
+            return self.bounded(ops.constant(self.intercept, values), ops)
         return self.at_points(self.encoding.encode(values, ops), ops)
 
     def at_points(self, points: Value, ops: Ops = NUMPY) -> Value:
@@ -92,7 +92,7 @@ class Formula:
             z = held if self._leading is None else ops.take(held, self._leading)
             z = z if self.rotation is None else z @ self.rotation
             eta = self.kernel.evaluate(ops, z, self.centers) @ self.weights + eta
-        return self._bounded(eta, ops)
+        return self.bounded(eta, ops)
 
     def link(self, eta: Value, ops: Ops = NUMPY) -> Value:
         """Turn a regression's eta into its predictions."""
@@ -118,7 +118,15 @@ class Formula:
         linear = replace(self, bounds=None, logarithmic=())
         return replace(linear, intercept=self.intercept @ matrix, trend=trend, weights=weights)
 
-    def _bounded(self, eta: Value, ops: Ops) -> Value:
+    def only_link(self) -> "Formula":
+        """Return a formula with just this link, and the bounds that keep it finite."""
+        linked = np.isin(np.arange(len(self.intercept)), self.logarithmic)
+        bounds = None
+        if self.logarithmic and self.bounds is not None:
+            bounds = np.where(linked, self.bounds, [[-np.inf], [np.inf]])
+        return Formula(0 * self.intercept, bounds=bounds, logarithmic=self.logarithmic)
+
+    def bounded(self, eta: Value, ops: Ops) -> Value:
         return eta if self.bounds is None else ops.clip(eta, self.bounds[0], self.bounds[1])
 
     @cached_property

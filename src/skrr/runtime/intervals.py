@@ -51,7 +51,7 @@ class IntervalModel:
         return beyond * np.abs(ends), _LOGISTIC_SCALE * level * self.far_error
 
     def evened(self, deviations: Floats, growth: Floats | None) -> "IntervalModel":
-        """Return intervals for symmetric errors of this size, which still widen far from the data."""
+        """Return intervals for symmetric errors of this size, which still widen far out."""
         return replace(
             self,
             column_features=Encoding.empty(),

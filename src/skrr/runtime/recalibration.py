@@ -61,13 +61,11 @@ def recalibrate(model: Any, X: Any, y: Any) -> Model:
         formula, trims, errors = _by_family(family, values, eta)
 
     # Under a log link, errors are shares of the prediction. No other bound is known for this unit.
-    growth, bounds = None, None
+    growth, bounds = None, model.formula.only_link().bounds
     if logged:
         linked = np.isin(np.arange(len(errors)), logged)
         growth = np.array([linked, linked * eta.mean(axis=0)])
         errors = errors * np.exp(growth[1])
-        bounds = model.formula.bounds
-        bounds = None if bounds is None else np.where(linked, bounds, [[-np.inf], [np.inf]])
     return replace(
         model,
         formula=replace(formula, bounds=bounds, logarithmic=tuple(logged)),
@@ -83,7 +81,8 @@ def _as_eta(model: Model, y: Any, n_rows: int) -> Floats:
         raise ValueError("at least one point is needed to recalibrate")
     if given.shape not in [(n_rows, len(names))] + [(n_rows,)] * (len(names) == 1):
         raise ValueError(
-            f"y has shape {given.shape}, but X has {n_rows} rows and the model {len(names)} target(s)"
+            f"y has shape {given.shape}, but X has {n_rows} rows and the model "
+            f"{len(names)} target(s)"
         )
     eta = as_floats(given.reshape(n_rows, -1), names).copy()
     require_finite(eta, names, "target")

@@ -75,23 +75,33 @@ def output_order(probes: Probes) -> list[int]:
 @np.errstate(all="ignore")  # as in C, a gap passes through the arithmetic before it is filled
 def build(probes: Probes, ops: ColumnOps, inputs: Units, outputs: Units) -> Build:
     request, program, kind = probes.request, ops.program, ops.kind
-    suffix, bounds = SUFFIXES[kind], (MISSING, LARGEST) if kind == INT else ()
-    columns = [
-        Column(element("x", slot, kind, raw, *bounds), 1 / scale, offset)
-        for slot, (raw, scale, offset) in enumerate(
-            zip(inputs.encode(probes.rows, kind).T, *inputs, strict=True)
-        )
-    ]
-    x = ops.take(Row(ops, columns), request.slots)
+    suffix, x = SUFFIXES[kind], ops.take(read_array(ops, "x", probes.rows, inputs), request.slots)
     if request.model.classes is None:
         found = ops.join(list(request.outputs(x, ops).values()))
     else:
         found = ops.softmax(_classify(request.model.logits(x, ops), ops))
-    scaled = zip((found - outputs.offsets).columns, outputs.scales, strict=True)
-    raws = [ops.in_units(column, 1 / scale) for column, scale in scaled]
-    ops.function.assign({"out": [raws[at] for at in output_order(probes)]})
+    raw = write_array(ops, found, outputs, output_order(probes))
     ops.function.finish(f"void ${{p}}_predict{suffix}(const {kind} *x, {kind} *out)")
-    return Build(probes, program, kind, inputs, outputs, ops.samples(raws))
+    return Build(probes, program, kind, inputs, outputs, raw)
+
+
+def read_array(ops: ColumnOps, name: str, values: Floats, units: Units) -> Row:
+    """Return an argument of the function, which has these values on the probes."""
+    bounds = (MISSING, LARGEST) if ops.kind == INT else ()
+    each = enumerate(zip(units.encode(values, ops.kind).T, *units, strict=True))
+    columns = [
+        Column(element(name, slot, ops.kind, raw, *bounds), 1 / scale, offset)
+        for slot, (raw, scale, offset) in each
+    ]
+    return Row(ops, columns)
+
+
+def write_array(ops: ColumnOps, found: Row, units: Units, order: list[int]) -> Floats:
+    """Fill `out` in this order, and return what the C gives for each probe."""
+    scaled = zip((found - units.offsets).columns, units.scales, strict=True)
+    raws = [ops.in_units(column, 1 / scale) for column, scale in scaled]
+    ops.function.assign({"out": [raws[at] for at in order]})
+    return ops.samples(raws)
 
 
 def _classify(logits: Row, ops: ColumnOps) -> Row:

@@ -14,7 +14,7 @@ from skrr.runtime.arrays import Floats
 from skrr.runtime.formula import Formula
 
 # In order of cost. Three more bits of accuracy are about one more term in each series.
-_WIDTHS = [
+WIDTHS = [
     *(Width(True, QUICK, 2**-bits) for bits in (13, 16, 19)),
     Width(True, LONG, 2**-16),
     *(Width(False, LONG, 2**-bits) for bits in (16, 19, 26)),
@@ -31,14 +31,14 @@ def in_fixed_point(probes: Probes) -> Build:
     if probes.request.interval is not None or model.formula.kernel.form != "gaussian":
         what = "intervals" if probes.request.interval else f"the {model.formula.kernel.form} kernel"
         raise ValueError(f"precision 'int' does not cover {what}; use 'float'")
-    probes = probes.with_formula(_held_at_edges(probes))
+    probes = probes.with_formula(held_at_edges(probes))
     whole = np.array([holds_whole_numbers(model, at) for at in probes.request.columns], bool)
-    for width, steps in [*((own, _STEPS) for own in _WIDTHS), (_WIDTHS[-1], _MOST_STEPS)]:
+    for width, steps in [*((own, _STEPS) for own in WIDTHS), (WIDTHS[-1], _MOST_STEPS)]:
         count, bounded = probes.expected.shape[1], probes
         outputs = Units(np.full(count, _PROBABILITY_SCALE), np.zeros(count))
         if model.classes is None:
             outputs = _units(probes.expected, np.zeros(count, bool), steps[1])
-            bounded = probes.with_formula(_saturating(probes.request.model.formula, outputs))
+            bounded = probes.with_formula(saturating(probes.request.model.formula, outputs))
         try:
             found = build(bounded, FixedOps(width), _units(probes.rows, whole, steps[0]), outputs)
         except OverflowError as error:
@@ -55,7 +55,7 @@ def in_fixed_point(probes: Probes) -> Build:
     raise ValueError(f"32-bit integers cannot follow this model: {reason}; use precision 'float'")
 
 
-def _held_at_edges(probes: Probes) -> Formula:
+def held_at_edges(probes: Probes) -> Formula:
     """Move the edges onto the inputs, and keep those within one range of the training rows."""
     formula, rows = probes.request.model.formula, probes.rows[:, probes.request.slots]
     encoding, (low, high) = formula.encoding, (np.nanmin(rows, axis=0), np.nanmax(rows, axis=0))
@@ -75,7 +75,7 @@ def _held_at_edges(probes: Probes) -> Formula:
     return replace(formula, encoding=replace(encoding, low=low, high=high))
 
 
-def _saturating(formula: Formula, outputs: Units) -> Formula:
+def saturating(formula: Formula, outputs: Units) -> Formula:
     """Bound the predictions by what their integers hold."""
     ends = outputs.decode(np.array([[-HALF], [HALF]]))
     for at in formula.logarithmic:

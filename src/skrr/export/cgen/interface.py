@@ -8,14 +8,16 @@ from skrr.export.cgen.build import SUFFIXES, Units
 from skrr.export.cgen.choice import Choice
 from skrr.export.cgen.expression import INT
 from skrr.export.cgen.extras import kinds_of
+from skrr.export.cgen.trimmed import Trimmed, signature
 from skrr.export.probes import N_PROBES
 from skrr.export.request import Request, describe_column, holds_whole_numbers
+from skrr.runtime.family import TRIM_SCALE
 
 _WIDTH = 96
 _LONGEST_NAME = 40  # of the part of a macro that the user's text gives
 
 
-def comment(choice: Choice, name: str) -> str:
+def comment(choice: Choice, name: str, trimmed: Trimmed | None) -> str:
     """Describe the inputs and outputs. Only here does the user's text appear as it is."""
     core, request = choice.core, choice.core.probes.request
     model, prefix = request.model, name.upper()
@@ -33,7 +35,7 @@ def comment(choice: Choice, name: str) -> str:
     lines = [
         *textwrap.wrap(about, _WIDTH),
         "",
-        *(f"    {own}" for own in _prototypes(choice, name)),
+        *(f"    {own}" for own in _prototypes(choice, name, trimmed)),
     ]
     lines += ["", *textwrap.wrap(usage, _WIDTH)]
     if choice.kind == "float":
@@ -50,13 +52,23 @@ def comment(choice: Choice, name: str) -> str:
         lines.append(
             f"    out[{place}]  {texts[at]}{_in_units(choice.outputs, at)}: {gaps[at]:.2g}"
         )
+    if trimmed:
+        scaled = f", times {prefix}_TRIM_SCALE" * (choice.kind == INT)
+        text = (
+            f"Trims: the {trimmed.n_trims} numbers that recalibrating finds for a unit{scaled}. "
+            f"With them, out gets the predictions, within {trimmed.gaps.max():.2g} of Python."
+        )
+        lines += ["", *textwrap.wrap(text, _WIDTH)]
     return "/*\n" + "".join(f" * {line}".rstrip() + "\n" for line in lines) + " */\n"
 
 
-def declarations(choice: Choice, name: str, identifier: int) -> str:
+def declarations(choice: Choice, name: str, identifier: int, trimmed: Trimmed | None) -> str:
     prefix, order = name.upper(), choice.core.order
     macros = {"MODEL_ID": f"{identifier:#010x}UL", "N_INPUTS": str(len(choice.inputs.scales))}
     macros["N_OUTPUTS"] = str(len(order))
+    if trimmed:
+        macros["N_TRIMS"] = str(trimmed.n_trims)
+        macros |= {"TRIM_SCALE": str(TRIM_SCALE)} if choice.kind == INT else {}
     if choice.kind == INT:
         macros["MISSING"] = "(-2147483647L - 1)"
     if choice.kind == INT or _has_units(choice):
@@ -67,7 +79,13 @@ def declarations(choice: Choice, name: str, identifier: int) -> str:
         if len(set(outputs.scales)) == 1:
             macros["OUTPUT_SCALE"] = _number(outputs.scales[0])
     lines = [f"#define {prefix}_{key} {value}" for key, value in macros.items()]
-    lines += ["", "#ifdef __cplusplus", 'extern "C" {', "#endif", *_prototypes(choice, name)]
+    lines += [
+        "",
+        "#ifdef __cplusplus",
+        'extern "C" {',
+        "#endif",
+        *_prototypes(choice, name, trimmed),
+    ]
     return "\n".join([*lines, "#ifdef __cplusplus", "}", "#endif", ""])
 
 
@@ -93,12 +111,14 @@ def named_places(request: Request, name: str) -> str:
     return "".join(f"#define {macro} {value}\n" for macro, value in macros.items())
 
 
-def _prototypes(choice: Choice, name: str) -> list[str]:
+def _prototypes(choice: Choice, name: str, trimmed: Trimmed | None) -> list[str]:
     model, lines = choice.core.probes.request.model, []
     for kind in kinds_of(choice):
         lines.append(f"void {name}_predict{SUFFIXES[kind]}(const {kind} *x, {kind} *out);")
         if model.classes is not None:
             lines.append(f"int {name}_classify{SUFFIXES[kind]}(const {kind} *x);")
+    if trimmed:
+        lines.append(f"{signature(name, choice.kind)};")
     if model.ranges is not None:
         lines.append(f"int {name}_in_range{SUFFIXES[choice.kind]}(const {choice.kind} *x);")
     note = f"// with -D{name.upper()}_SELF_TEST: the number of wrong answers"

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from skrr.data.prepared.examples import Examples
 from skrr.data.prepared.groups import members_of
 from skrr.data.prepared.table import Prepared
 from skrr.fit.losses import SquaredLoss
@@ -24,9 +25,13 @@ from skrr.runtime.model import Model
 
 _MOST_UNITS, _MOST_ROWS = 100, 200  # of each: these place a variance to 15%, and bound the time
 _DEGREE, _MOST_TERMS = 6, 36  # higher powers go wild between a bench's set points
+_ROWS_PER_TERM = 5  # with fewer, the terms would take the noise for their own
 _SAME_LEVEL = 0.04  # readings of one set point lie within this of each other, where a range is 2
 _MOST_MODES = 8  # for each target: more than a production line has points to find
 _NEGLIGIBLE = 0.1  # of the noise's variance: what all dropped terms may add, or one dropped mode
+# A warp also changes the curve between set points, where no row can judge it. So warps and centres
+# replace a plain polynomial only if they halve the noise's variance.
+_CLEAR_GAIN = 0.5**0.5
 _ROUNDS = 40  # of expectation-maximisation
 _LEAST_NOISE = 1e-12  # as a share of the variance, which keeps exact tables solvable
 
@@ -44,36 +49,46 @@ def learn_family(student: Student, table: Prepared, formula: Formula) -> Family 
         return None
     eta[:, logged] = np.log(eta[:, logged])
 
+    def fit(start: Student) -> Family:
+        return _fit(start, replace(examples, y=eta), np.cumsum(list(map(len, units)))[:-1], table)
+
+    # The student's warps and centres were chosen against the units' scatter, which hides detail.
     student = student.only(np.flatnonzero(student.used))
+    straight = replace(student.space, warps=0 * student.space.warps)
+    family, rival = fit(Student.of_terms(straight, student.powers[:0], 1)), fit(student)
+    family = rival if (rival.noise < _CLEAR_GAIN * family.noise).any() else family
+    return family if len(family) and len(family.formula.encoding) else None
+
+
+def _fit(student: Student, examples: Examples, ends: Indices, table: Prepared) -> Family:
+    """The examples' targets are eta, and each unit's rows end where `ends` says."""
     space = student.space
-    unit = np.zeros((len(eta), space.kept.max() + 1))
+    unit = np.zeros((len(examples), space.kept.max() + 1))
     unit[:, space.kept] = space.columns.to_unit(examples.X)
     student, basis = _with_basis(student, unit)
     design = student.design(student.encode(unit).T).T @ basis
-    ends = np.cumsum([len(rows) for rows in units])[:-1]
     roots = np.sqrt(examples.weights / examples.weights.mean())[:, None]
 
     means, modes, spreads, noise = [], [], [], []
-    for own in eta.T:
+    for own in examples.y.T:
         middle, scale = own.mean(), own.std()
         rows = np.c_[design, (own - middle) / (scale or 1)] * roots
         weights, variance = _fit_target(rows, ends)
-        weights = scale * weights[:, : None if scale else 1]
-        weights[-1, 0] += middle
-        means.append(weights[:, :1])
-        modes.append(weights[:, 1:])
-        spreads.append(scale * np.sqrt(np.mean((rows[:, :-1] @ modes[-1] / scale) ** 2, axis=0)))
+        weights = weights[:, : None if scale else 1]
+        spreads.append(scale * np.sqrt(np.mean((rows[:, :-1] @ weights[:, 1:]) ** 2, axis=0)))
         noise.append(scale * np.sqrt(variance))
-    owners = np.repeat(np.arange(len(modes)), [own.shape[1] for own in modes])
-    if not len(owners):
-        return None
+        means.append(scale * weights[:, :1])
+        means[-1][-1] += middle
+        modes.append(scale * weights[:, 1:])
     student = replace(student, weights=basis @ np.hstack(means + modes))
     student = student.without(np.flatnonzero(~student.weights[:-1].any(axis=1)))
-    free = ~table.expansion.is_tabled[space.columns.source]
-    free = np.isin(np.arange(unit.shape[1]), space.kept[free])
-    found = write_formula(student, Formula(student.weights[-1]), student.weights[:-1], unit, free)
-    found = table.expansion.restore_formula(found)
-    return Family(found, owners, np.concatenate(spreads), np.array(noise))
+    free = np.isin(
+        np.arange(unit.shape[1]), space.kept[~table.expansion.is_tabled[space.columns.source]]
+    )
+    formula = write_formula(student, Formula(student.weights[-1]), student.weights[:-1], unit, free)
+    owners = np.repeat(np.arange(len(modes)), [own.shape[1] for own in modes])
+    formula = table.expansion.restore_formula(formula)
+    return Family(formula, owners, np.concatenate(spreads), np.array(noise))
 
 
 def with_family(family: Family | None) -> Callable[[Model], Model]:
@@ -91,7 +106,7 @@ def _with_basis(student: Student, unit: Floats) -> tuple[Student, Floats]:
     points = student.space.points(unit)
     levels = np.array([_count_levels(own) for own in points.T])
     terms = candidate_terms(np.ones(len(levels)), levels, 1)
-    terms = terms[terms.sum(axis=1) <= _DEGREE][:_MOST_TERMS]
+    terms = terms[terms.sum(axis=1) <= _DEGREE][: min(_MOST_TERMS, len(unit) // _ROWS_PER_TERM)]
     student = student.with_more(np.empty((0, len(levels))), terms)
     count, every = student.n_centers, np.eye(len(student.weights))
     sums = every[:, :count] @ student.weights[:count, : None if count else 0]
@@ -140,10 +155,15 @@ def _mixed_model(rows: Floats, ends: Indices) -> tuple[Floats, float]:
     for _ in range(_ROUNDS):
         # With each unit's own coefficients integrated out, the mean is found by least squares.
         damping = np.linalg.inv(noise * identity + grams @ covariance)
-        mean = np.linalg.solve((damping @ grams).sum(axis=0) + penalty, (damping @ cross).sum(axis=0))
+        mean = np.linalg.solve(
+            (damping @ grams).sum(axis=0) + penalty, (damping @ cross).sum(axis=0)
+        )
         own, doubts = covariance @ damping @ (cross - grams @ mean), noise * covariance @ damping
         covariance = (own @ own.mT + (doubts + doubts.mT) / 2).mean(axis=0)
-        left = sum(np.sum((part @ np.append(mean + each, -1)) ** 2) for part, each in zip(parts, own, strict=True))
+        left = sum(
+            np.sum((part @ np.append(mean + each, -1)) ** 2)
+            for part, each in zip(parts, own, strict=True)
+        )
         noise = max(float(left + np.sum(doubts * grams)) / len(rows), _LEAST_NOISE)
 
     count, (variances, modes) = len(parts), np.linalg.eigh(covariance)

@@ -38,7 +38,11 @@ class Monotone:
         if not len(held := np.flatnonzero(signs * student.used)):
             return student
         box, outputs = self._box(student), range(student.weights.shape[1])
-        slopes = (lowest_slopes(student, t, at, signs[at], box)[1] for t in outputs for at in held)
+        slopes = (
+            lowest_slopes(student, t, at, signs[at], box)[1]
+            for t in outputs
+            for at in held.tolist()
+        )
         if all(own.min() >= 0 for own in slopes):
             return student
 
@@ -70,8 +74,13 @@ class Monotone:
         """A date's cycles go, and a curve loses its dips."""
         student, source = given, given.space.columns.source
         cyclic = np.array([self.expansion.made[at].cycle is not None for at in source])
-        if (barred := cyclic & (self._of_finite[source] != 0)).any():
-            student = student.only(np.flatnonzero(~barred))
+        barred = cyclic & (self._of_finite[source] != 0)
+        if (barred & student.used).any():
+            if not student.seen[~barred].any():
+                student = student.without(np.arange(student.n_centers))
+            needy = np.flatnonzero(student.powers[:, barred].any(axis=1))
+            student = student.without(student.n_centers + needy)
+            student = student if barred.all() else student.only(np.flatnonzero(~barred))
         if student.curves is not None:
             ways = np.where(student.curves[:, -1:] < student.curves[:, :1], -1, 1)
             rising = student.curves * ways

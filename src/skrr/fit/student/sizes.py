@@ -1,4 +1,4 @@
-"""Search on for the smallest student that meets a limit on its largest error."""
+"""Try the further sizes that a limit on the largest error, or a constraint, calls for."""
 
 from collections.abc import Callable
 from functools import cache
@@ -9,6 +9,7 @@ from skrr.fit.student.path import Entry, Path
 from skrr.fit.student.search import STEPS, exchanged, grow
 
 _GROWTH, _FIRST_CENTERS = 1.6, 12
+_LOOSENINGS = (1.5, 2, 3, 5)  # factors on the number of centres
 _SHRINKAGE = 0.95  # so up to 20 centres or terms, every size is tried
 # The largest error does not fall steadily with the size, so one size that fails proves little.
 _PATIENCE = 3
@@ -35,6 +36,22 @@ def smallest_within(path: Path, judge: Callable[[Entry], tuple[float, int]]) -> 
         if own and excess(first := min(own, key=rank)) <= 1:
             _shrink(path, first, excess)
     return min(path.entries, key=rank)
+
+
+def loosen(path: Path, free: Entry, held: Entry) -> None:
+    """Add centres, until a student that obeys the path's constraint is as good as a `free` one.
+
+    A few Gaussians cannot lie flat without ripples. Training would bring them back, so none runs.
+    """
+    goal, student = path.goal, free.student
+    if not student.n_centers and len(student.space) == len(goal.space):
+        student = goal.of_centers(_FIRST_CENTERS, student.powers)
+    for factor in _LOOSENINGS:
+        count = int(min(factor * student.n_centers, path.budget.centers)) - student.n_centers
+        if count <= 0 or held.error <= path.limit(held, free.error) or not path.proceed(1):
+            break
+        more = student.with_more(student.encode(goal.places(count)), student.powers)
+        held = path.put(path.cut(more, np.inf))
 
 
 def _grow(path: Path, excess: Callable[[Entry], float]) -> None:

@@ -25,7 +25,9 @@ class Box:
     rng: np.random.Generator
 
     @classmethod
-    def of(cls, student: Student, unit: Floats, tables: dict[int, Floats], owners: Indices) -> "Box":
+    def of(
+        cls, student: Student, unit: Floats, tables: dict[int, Floats], owners: Indices
+    ) -> "Box":
         """Draw points anywhere, on faces and corners, on rows of `unit`, and about the centres.
 
         `tables` has the values of the coordinates that categories make. Those with the same owner
@@ -69,7 +71,9 @@ def lowest_slopes(
     gradient = _gradient(student, sign * student.weights[:, output])
     order = np.argsort(gradient(box.points)[at])
     # The lowest points may all lie in one valley, so as many others start too.
-    starts = np.append(order[: _STARTS // 2], box.rng.choice(order[: len(order) // 2], _STARTS // 2))
+    starts = np.append(
+        order[: _STARTS // 2], box.rng.choice(order[: len(order) // 2], _STARTS // 2)
+    )
     u, low, high = box.points[:, starts], box.low[:, starts], box.high[:, starts]
     delta, sizes = _DELTA * np.eye(len(u))[:, [at]], np.full(_STARTS, 0.1)
 
