@@ -74,6 +74,28 @@ def test_fewer_points_than_trims_help_and_say_how_far(family):
     assert_allclose(one.predict(POINTS[2:3]), respond(POINTS[2:3], UNIT), atol=NOISE)
 
 
+@pytest.mark.parametrize("scale", [1e-200, 1, 1e200])
+def test_units_that_differ_in_one_way_get_one_trim(scale):
+    rng, units = np.random.default_rng(0), np.arange(12).repeat(40)
+    X = rng.uniform(0, 1, (480, 2))
+    y = scale * (respond(X, 0 * UNIT) + rng.normal(0, 3, 12)[units] + rng.normal(0, 0.1, 480))
+    model = skrr.SparseKernelRidge().fit(X, y, groups=units).model_
+    for own, count in ((model, 1), (replace(model, family=None), 2)):
+        unit = skrr.recalibrate(own, X[:9], y[:9])
+        assert len(unit.trims) == count
+        assert np.abs(unit.predict(X[:40]) - y[:40]).max() < 5 * scale
+
+
+def test_a_link_that_only_suits_the_units_scatter_is_dropped():
+    rng, X = np.random.default_rng(0), np.tile(BENCH, (20, 1))
+    units = np.arange(20).repeat(len(BENCH))
+    y = (20 + respond(X, 0 * UNIT)) * rng.normal(1, 0.05, 20)[units] + rng.normal(0, NOISE, 800)
+    model = skrr.SparseKernelRidge().fit(X, y, groups=units)
+    unit = skrr.recalibrate(model, POINTS, 1.1 * (20 + respond(POINTS, 0 * UNIT)))
+    assert not unit.formula.logarithmic
+    assert rmse(unit, 1.1 * (20 + respond(NEW, 0 * UNIT))) < NOISE
+
+
 def test_a_wrong_point_gets_a_warning(family):
     with pytest.warns(UserWarning, match="unlike"):
         skrr.recalibrate(family, POINTS, respond(POINTS, UNIT) + 50 * np.eye(6)[0])

@@ -99,8 +99,8 @@ def test_directions_hold_everywhere(n_rows, streamed, request):
 
 
 def test_directions_with_a_log_link():
-    X, y = make(200, dipping, 0.02)
-    model = skrr.SparseKernelRidge(monotonic_cst={0: 1}).fit(X, np.exp(3 * y))
+    X, y = make(200, lambda a, b: 8 * (a - 0.1) ** 2 + 3 * b, 0.1)
+    model = skrr.SparseKernelRidge(monotonic_cst={0: 1}).fit(X, np.exp(y))
     assert model.model_.formula.logarithmic
     assert_monotone(model, X, [1, 0])
 

@@ -117,7 +117,7 @@ def _signs(pairs: list[tuple[str, int]], table: Table) -> dict[str, int]:
 
 
 def _set_points(y: Any) -> list[str]:
-    """Return a numeric target's few values, unless they are spaced as the numbers of classes are."""
+    """Return a numeric target's few values, unless they are spaced as class numbers are."""
     if (
         y.ndim > 1
         or y.dtype.kind not in "fiu"

@@ -97,6 +97,7 @@ def _write_family(family: Family) -> Document:
         "owners": family.owners,
         "spreads": family.spreads,
         "noise": family.noise,
+        "log_link": family.logarithmic,
     }
 
 
@@ -109,7 +110,11 @@ def _read_family(stored: Document, model: Model) -> Family:
     _numbers(stored["formula"], "intercept", n_targets + max(len(owners), 1))
     if (noise < 0).any() or not np.isin(formula.encoding.source, model.source).all():
         raise ValueError("'family' has a negative noise, or a column that the model lacks")
-    return Family(formula, owners, _numbers(stored, "spreads", max(len(owners), 1)), noise)
+    spreads, logged = (
+        _numbers(stored, "spreads", max(len(owners), 1)),
+        _read_link(stored, n_targets),
+    )
+    return Family(formula, owners, spreads, noise, logged)
 
 
 def _read_classifier(model: Model, stored: Document) -> Model:
@@ -155,7 +160,7 @@ def _read_formula(stored: Document, n_columns: int) -> Formula:
         trend=None if stored["trend"] is None else _read_trend(stored, len(encoding), n_outputs),
         kernel=Kernel.named(stored["kernel"]["name"], stored["kernel"]),
         bounds=_optional(stored, "bounds", 2, n_outputs, null=np.array([[-np.inf], [np.inf]])),
-        logarithmic=tuple(np.unique(_positions(stored["log_link"], n_outputs)).tolist()),
+        logarithmic=_read_link(stored, n_outputs),
     )
     if not (count := len(stored["centers"])):
         return formula if formula.trend else replace(formula, encoding=Encoding.empty())
@@ -170,6 +175,10 @@ def _read_formula(stored: Document, n_columns: int) -> Formula:
         centers=Centers(positions, _optional(stored, "precisions", count, width)),
         weights=_numbers(stored, "weights", count, n_outputs),
     )
+
+
+def _read_link(stored: Document, n_outputs: int) -> tuple[int, ...]:
+    return tuple(np.unique(_positions(stored["log_link"], n_outputs)).tolist())
 
 
 def _read_trend(formula: Document, width: int, n_outputs: int) -> Trend:

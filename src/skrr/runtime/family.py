@@ -20,6 +20,7 @@ class Family:
     owners: Indices  # the target of each mode
     spreads: Floats  # each mode's root mean square over the training rows
     noise: Floats  # for each target, the deviation that no trims explain
+    logarithmic: tuple[int, ...] = ()  # the targets that keep the model's log link
 
     def __len__(self) -> int:
         return len(self.owners)

@@ -118,13 +118,12 @@ class Formula:
         linear = replace(self, bounds=None, logarithmic=())
         return replace(linear, intercept=self.intercept @ matrix, trend=trend, weights=weights)
 
-    def only_link(self) -> "Formula":
-        """Return a formula with just this link, and the bounds that keep it finite."""
-        linked = np.isin(np.arange(len(self.intercept)), self.logarithmic)
-        bounds = None
-        if self.logarithmic and self.bounds is not None:
+    def only_link(self, logarithmic: tuple[int, ...]) -> "Formula":
+        """Return a formula with just the link of these outputs, and bounds that keep it finite."""
+        linked, bounds = np.isin(np.arange(len(self.intercept)), logarithmic), None
+        if logarithmic and self.bounds is not None:
             bounds = np.where(linked, self.bounds, [[-np.inf], [np.inf]])
-        return Formula(0 * self.intercept, bounds=bounds, logarithmic=self.logarithmic)
+        return Formula(0 * self.intercept, bounds=bounds, logarithmic=logarithmic)
 
     def bounded(self, eta: Value, ops: Ops) -> Value:
         return eta if self.bounds is None else ops.clip(eta, self.bounds[0], self.bounds[1])

@@ -52,30 +52,32 @@ def recalibrate(model: Any, X: Any, y: Any) -> Model:
     model = model_of(model)
     if model.classes is not None:
         raise ValueError("a classifier cannot be recalibrated; only a regression can")
-    family, logged = model.family, list(model.formula.logarithmic)
+    family = model.family
+    logged = (family or model.formula).logarithmic
     values = model.source_values(X, (family or model).formula.encoding.source)
-    eta = _as_eta(model, y, len(values))
+    eta = _as_eta(model, y, len(values), logged)
     if family is None:
         formula, trims, errors = _by_gain(model, values, eta)
     else:
         formula, trims, errors = _by_family(family, values, eta)
 
     # Under a log link, errors are shares of the prediction. No other bound is known for this unit.
-    growth, bounds = None, model.formula.only_link().bounds
+    growth, bounds = None, model.formula.only_link(logged).bounds
     if logged:
         linked = np.isin(np.arange(len(errors)), logged)
-        growth = np.array([linked, linked * eta.mean(axis=0)])
+        typical = (np.logaddexp.reduce(2 * (eta * linked)) - np.log(len(eta))) / 2
+        growth = np.array([linked, linked * typical])
         errors = errors * np.exp(growth[1])
     return replace(
         model,
-        formula=replace(formula, bounds=bounds, logarithmic=tuple(logged)),
+        formula=replace(formula, bounds=bounds, logarithmic=logged),
         estimated_rmse=errors,
         intervals=model.intervals and model.intervals.evened(errors, growth),
         trims=trims,
     )
 
 
-def _as_eta(model: Model, y: Any, n_rows: int) -> Floats:
+def _as_eta(model: Model, y: Any, n_rows: int, logged: tuple[int, ...]) -> Floats:
     given, names = to_numpy(y), model.targets
     if not n_rows:
         raise ValueError("at least one point is needed to recalibrate")
@@ -86,7 +88,7 @@ def _as_eta(model: Model, y: Any, n_rows: int) -> Floats:
         )
     eta = as_floats(given.reshape(n_rows, -1), names).copy()
     require_finite(eta, names, "target")
-    for at in model.formula.logarithmic:
+    for at in logged:
         if (eta[:, at] <= 0).any():
             raise ValueError(f"target {names[at]!r} has a log link, so its points must be positive")
         eta[:, at] = np.log(eta[:, at])
@@ -104,7 +106,7 @@ def _by_family(family: Family, values: Floats, eta: Floats) -> tuple[Formula, Fl
         gaps = eta[:, target] - means[:, target]
         trims[own] = inverse[:, : len(eta)] @ gaps / noise
         doubts = family.spreads[own] * np.linalg.norm(inverse, axis=1)
-        missed = np.sqrt(np.mean((gaps - modes[:, own] @ trims[own]) ** 2))
+        missed = np.hypot.reduce(gaps - modes[:, own] @ trims[own], initial=0) / np.sqrt(len(eta))
         errors[target] = np.hypot.reduce([max(noise, missed), *doubts])
         surprise = max(surprise, missed / noise, np.abs(trims).max())
     if surprise > _SURPRISE:
@@ -119,15 +121,15 @@ def _by_gain(model: Model, values: Floats, eta: Floats) -> tuple[Formula, Floats
     found = replace(model.formula, bounds=None).predictor(values)
     centred = found - found.mean(axis=0)
     varies = np.ptp(found, axis=0) > 1e-12 * np.abs(found).max(axis=0)
-    squares = np.where(varies, (centred**2).sum(axis=0), np.inf)
-    gains = 1 + (centred * (eta - found)).sum(axis=0) / squares
+    length = np.where(varies, np.hypot.reduce(centred), np.inf)
+    gains = 1 + (centred / length * (eta - found)).sum(axis=0) / length
     offsets = (eta - gains * found).mean(axis=0)
-    missed = ((eta - gains * found - offsets) ** 2).sum(axis=0) / max(count - 2, 1)
+    missed = np.hypot.reduce(eta - gains * found - offsets) / np.sqrt(max(count - 2, 1))
 
     before = np.zeros(len(gains)) if model.estimated_rmse is None else model.estimated_rmse.copy()
     logged = list(model.formula.logarithmic)
     before[logged] /= np.exp(found[:, logged].mean(axis=0))
-    errors = np.sqrt(np.maximum(missed, (gains * before) ** 2) * (1 + (1 + varies) / count))
+    errors = np.maximum(missed, np.abs(gains) * before) * np.sqrt(1 + (1 + varies) / count)
     formula = model.formula.mixed(np.diag(gains))
     formula = replace(formula, intercept=formula.intercept + offsets)
     return formula, np.ravel([offsets, gains], order="F"), errors

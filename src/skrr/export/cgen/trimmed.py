@@ -43,15 +43,15 @@ def write_trimmed(request: Request, choice: Choice) -> Trimmed | None:
     rows, count = choice.core.probes.rows, len(family.noise)
     trims = np.random.default_rng(0).uniform(-_PROBED_TRIM, _PROBED_TRIM, (len(rows), len(family)))
     slots = request.columns.searchsorted(family.formula.encoding.source)
-    ending = model.formula.only_link()
+    ending = model.formula.only_link(family.logarithmic)
 
     def outputs(family: Family, x: Value, trims: Value, ops: Ops) -> Value:
         eta = family.predictor(ops.take(x, slots), trims, ops)
         return ending.link(ending.bounded(eta, ops), ops)
 
     expected = outputs(family, rows, trims, NUMPY)
-    errors = family.noise.copy()
-    errors[list(ending.logarithmic)] *= np.median(expected, axis=0)[list(ending.logarithmic)]
+    errors, logged = family.noise.copy(), list(ending.logarithmic)
+    errors[logged] *= np.hypot.reduce(expected[:, logged]) / np.sqrt(len(rows))
     precise = replace(request, model=replace(model, estimated_rmse=errors))
     allowed = Probes(precise, rows).allowed(kind == "float")[:count]
     units = Units(*(own[:count] for own in choice.outputs))
@@ -76,7 +76,7 @@ def write_trimmed(request: Request, choice: Choice) -> Trimmed | None:
             code = "\n".join(ops.program.used()).replace("${p}_", "${p}_unit_")
             return Trimmed(code.replace("_unit_predict", "_predict"), len(family), gaps)
     warnings.warn(
-        f"{kind} cannot follow a trimmed unit closely enough, so the export takes no trims; "
+        "this precision cannot follow a trimmed unit closely enough, so the export takes no trims; "
         "export in double, or each recalibrated model",
         stacklevel=5,
     )

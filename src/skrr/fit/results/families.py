@@ -32,6 +32,8 @@ _NEGLIGIBLE = 0.1  # of the noise's variance: what all dropped terms may add, or
 # A warp also changes the curve between set points, where no row can judge it. So warps and centres
 # replace a plain polynomial only if they halve the noise's variance.
 _CLEAR_GAIN = 0.5**0.5
+_PRICE = 3.0  # of a mode's coefficient: above Akaike's 2, which the luckiest direction can reach
+_NOISE_FACTORS = np.geomspace(0.5, 200, 300)  # fewer modes leave more to the noise
 _ROUNDS = 40  # of expectation-maximisation
 _LEAST_NOISE = 1e-12  # as a share of the variance, which keeps exact tables solvable
 
@@ -43,19 +45,29 @@ def learn_family(student: Student, table: Prepared, formula: Formula) -> Family 
         return None
     units = [rows[:: -(-len(rows) // _MOST_ROWS)] for rows in members_of(examples.groups)]
     units = sorted(units, key=len, reverse=True)[:_MOST_UNITS]
-    examples, logged = examples.take(np.concatenate(units)), list(formula.logarithmic)
-    eta = examples.y.astype(np.float64)
-    if (eta[:, logged] <= 0).any():
-        return None
-    eta[:, logged] = np.log(eta[:, logged])
+    examples, ends = examples.take(np.concatenate(units)), np.cumsum(list(map(len, units)))[:-1]
 
-    def fit(start: Student) -> Family:
-        return _fit(start, replace(examples, y=eta), np.cumsum(list(map(len, units)))[:-1], table)
+    def fit(start: Student, logged: list[int]) -> Family:
+        eta = examples.y.astype(np.float64)
+        eta[:, logged] = np.log(eta[:, logged])
+        return replace(
+            _fit(start, replace(examples, y=eta), ends, table), logarithmic=tuple(logged)
+        )
 
-    # The student's warps and centres were chosen against the units' scatter, which hides detail.
+    # The student's link, warps and centres were chosen against the units' scatter, so each must
+    # prove itself within a unit.
     student = student.only(np.flatnonzero(student.used))
     straight = replace(student.space, warps=0 * student.space.warps)
-    family, rival = fit(Student.of_terms(straight, student.powers[:0], 1)), fit(student)
+    plain = Student.of_terms(straight, student.powers[:0], 1)
+    family = fit(plain, [])
+    if logged := [at for at in formula.logarithmic if examples.y[:, at].min() > 0]:
+        # Times the geometric mean, the noise of a logarithm compares as the likelihoods do.
+        noise = fit(plain, logged).noise[logged] * np.exp(
+            np.log(examples.y[:, logged]).mean(axis=0)
+        )
+        logged = np.array(logged)[noise < family.noise[logged]].tolist()
+        family = fit(plain, logged) if logged else family
+    rival = fit(student, logged)
     family = rival if (rival.noise < _CLEAR_GAIN * family.noise).any() else family
     return family if len(family) and len(family.formula.encoding) else None
 
@@ -71,7 +83,7 @@ def _fit(student: Student, examples: Examples, ends: Indices, table: Prepared) -
 
     means, modes, spreads, noise = [], [], [], []
     for own in examples.y.T:
-        middle, scale = own.mean(), own.std()
+        middle, scale = own.mean(), np.ptp(own) / 4  # about the deviation, with no overflow
         rows = np.c_[design, (own - middle) / (scale or 1)] * roots
         weights, variance = _fit_target(rows, ends)
         weights = weights[:, : None if scale else 1]
@@ -85,7 +97,9 @@ def _fit(student: Student, examples: Examples, ends: Indices, table: Prepared) -
     free = np.isin(
         np.arange(unit.shape[1]), space.kept[~table.expansion.is_tabled[space.columns.source]]
     )
-    formula = write_formula(student, Formula(student.weights[-1]), student.weights[:-1], unit, free)
+    weights = student.weights
+    student = replace(student, weights=weights / np.abs(weights).max())  # whose squares are finite
+    formula = write_formula(student, Formula(weights[-1]), weights[:-1], unit, free)
     owners = np.repeat(np.arange(len(modes)), [own.shape[1] for own in modes])
     formula = table.expansion.restore_formula(formula)
     return Family(formula, owners, np.concatenate(spreads), np.array(noise))
@@ -168,9 +182,29 @@ def _mixed_model(rows: Floats, ends: Indices) -> tuple[Floats, float]:
 
     count, (variances, modes) = len(parts), np.linalg.eigh(covariance)
     kept = np.flatnonzero(variances > _NEGLIGIBLE * noise)[::-1][: min(_MOST_MODES, count - 1)]
+    modes, noises = modes[:, kept] * np.sqrt(variances[kept]), noise * _NOISE_FACTORS
+    squares = float(np.sum((rows[:, -1:] - rows[:, :-1] @ whitening @ mean) ** 2))
+    # Some of the modes are chance. Each must pay for its coefficients in likelihood.
+    scores = len(rows) * np.log(noises) + squares / noises
+    scores = np.array(
+        [
+            scores + _change(modes[:, :rank], grams, cross - grams @ mean, noises)
+            for rank in range(len(kept) + 1)
+        ]
+    )
+    rank, level = np.unravel_index(scores.argmin(), scores.shape)
+    noise = max(noises[level], noise + _beyond_modes(own[:, :, 0], int(rank)))
     # A new unit differs from the units' mean by a little more than they do.
-    modes = modes[:, kept] * np.sqrt(variances[kept] * (count + 1) / (count - 1))
-    return whitening @ np.hstack([mean, modes]), noise + _beyond_modes(own[:, :, 0], len(kept))
+    modes = modes[:, :rank] * np.sqrt((count + 1) / (count - 1))
+    return whitening @ np.hstack([mean, modes]), noise
+
+
+def _change(modes: Floats, grams: Floats, cross: Floats, noises: Floats) -> Floats:
+    """Return what modes add to minus twice the log likelihood at each noise, with their price."""
+    sizes, axes = np.linalg.eigh(modes.T @ grams @ modes)
+    sizes, seen = np.abs(sizes).reshape(-1, 1), (axes.mT @ modes.T @ cross).reshape(-1, 1)
+    changes = np.log1p(sizes / noises) - seen**2 / (sizes + noises) / noises
+    return changes.sum(axis=0) + _PRICE * modes.size
 
 
 def _beyond_modes(own: Floats, n_modes: int) -> float:
