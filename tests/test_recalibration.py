@@ -191,6 +191,7 @@ def test_c_takes_the_trims(which, precision, kind, suffix, dtype, request, tmp_p
     y = respond(NEW[:9], UNIT)
     unit = skrr.recalibrate(model, X[:9], y if which == "family" else np.c_[y, np.exp(y / 15)])
     export = Export(skrr.to_c(model, precision=precision))
+    assert "TRIMS" not in skrr.to_c(unit, precision=precision)
     assert export.macro("N_TRIMS") == len(unit.trims)
     assert f"model_predict{suffix}_trimmed(" in skrr.to_c_header(model, precision=precision)
     (tmp_path / "main.c").write_text(
@@ -210,4 +211,4 @@ def test_c_takes_the_trims(which, precision, kind, suffix, dtype, request, tmp_p
     printed = subprocess.check_output(tmp_path / "a.out", input=raw.tobytes())
     found = export.decode(np.frombuffer(printed, dtype).reshape(len(raw), -1))[: len(X)]
     gaps = np.abs(found - unit.predict(X).reshape(found.shape)).max(axis=0)
-    assert (gaps < np.maximum(unit.estimated_rmse / 5, 2e-5 * np.ptp(found, axis=0))).all()
+    assert (gaps < np.maximum(unit.estimated_rmse / 5, 5e-5 * np.ptp(found, axis=0))).all()

@@ -15,14 +15,14 @@ from scipy.optimize import nnls
 from skrr.data.prepared.expansion import Expansion
 from skrr.fit.student.goal import Goal
 from skrr.fit.student.model import Student
-from skrr.fit.student.slopes import Box, lowest_slopes, slopes_of_design
+from skrr.fit.student.slopes import QUICK, THOROUGH, Box, lowest_slopes, slopes_of_design
 from skrr.papers.linalg import cholesky
 from skrr.runtime.arrays import Floats, Indices
 
 # Slopes are held this far above 0, as a share of the error, so that none dips below it between the
 # points. Across a whole range, that moves a prediction by a tenth of its error at most.
 _MARGIN, _LEAST_MARGIN = 0.05, 1e-5
-_MOST_ROUNDS = 30  # most students settle within five
+_MOST_ROUNDS = 30  # a bound on the time
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +38,7 @@ class Monotone:
         if not len(held := np.flatnonzero(signs * student.used)):
             return student
         box, outputs = self._box(student), range(student.weights.shape[1])
-        slopes = (
-            lowest_slopes(student, t, at, signs[at], box)[1]
-            for t in outputs
-            for at in held.tolist()
-        )
-        if all(own.min() >= 0 for own in slopes):
+        if all(_lowest(student, t, held, signs, box, 0)[1] >= 0 for t in outputs):
             return student
 
         # With a line in each such coordinate, there are always weights that obey.
@@ -103,14 +98,27 @@ class Monotone:
         return Box.of(student, self.goal.fitted.unit, tables, self.expansion.source[source])
 
 
+def _lowest(
+    student: Student, output: int, held: Indices, signs: Indices, box: Box, enough: float
+) -> tuple[dict[int, tuple[Floats, Floats]], float]:
+    """Return each held coordinate's lowest slopes with their places, and the least of all."""
+    for effort in (QUICK, THOROUGH):
+        found = {
+            at: lowest_slopes(student, output, at, signs[at], box, effort) for at in held.tolist()
+        }
+        if (least := min(slopes.min() for _, slopes in found.values())) < enough:
+            break
+    return found, least
+
+
 def _exchange(
     student: Student, held: Indices, signs: Indices, box: Box, lower: Floats, margin: float
 ) -> Floats:
     """Return the weights of a student with one output, apart from its intercept."""
     start, limits = student.weights[:-1, 0], np.empty((0, len(lower)))
     for remaining in reversed(range(_MOST_ROUNDS)):
-        found = {at: lowest_slopes(student, 0, at, signs[at], box) for at in held}
-        if not remaining or min(slopes.min() for _, slopes in found.values()) >= margin / 2:
+        found, least = _lowest(student, 0, held, signs, box, margin / 2 if remaining else -np.inf)
+        if not remaining or least >= margin / 2:
             break
         for at, (u, slopes) in found.items():
             rows = signs[at] * slopes_of_design(student, u[:, slopes < margin], at)[:-1].T

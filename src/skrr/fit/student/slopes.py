@@ -10,8 +10,9 @@ from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.formula import factors_of
 from skrr.runtime.ops import NUMPY
 
-_DRAWS = 1024  # of each kind of point
-_STARTS, _STEPS = 192, 24  # a step that halves 10 times ends within 0.01% of the range
+_DRAWS = 2048  # of each kind of point
+# How many descents start, and their steps. A quick search serves until it finds nothing more.
+QUICK, THOROUGH = (192, 24), (1536, 60)
 _DELTA = 1e-5  # for differences: near the cube root of the rounding error
 
 
@@ -37,11 +38,11 @@ class Box:
         width, columns = len(space), space.columns
         ends = np.outer(np.ones(width), [-1, 1]) if student.curves is None else student.curves
         low, high = ends.min(axis=1), ends.max(axis=1)
-        reach = np.repeat([1, 1.5, 20], [2 * _DRAWS, _DRAWS, _DRAWS])[:, None]
+        reach = np.repeat([1, 1.5, 3, 20], _DRAWS)[:, None]
         points = [(low + high + (high - low) * reach * rng.uniform(-1, 1, (len(reach), width))) / 2]
         points.append(student.encode(unit[:_DRAWS]))
         if student.n_centers:
-            which = rng.integers(student.n_centers, size=2 * _DRAWS)
+            which = rng.integers(student.n_centers, size=_DRAWS)
             spread = (student.precisions[which] * student.centers.shape[1]) ** -0.5
             z = student.centers[which] + spread * rng.normal(size=spread.shape)
             matrix = student.projection if student.is_rotated else np.diag(student.projection)
@@ -65,17 +66,16 @@ def slopes_of_design(student: Student, u: Floats, at: int) -> Floats:
 
 
 def lowest_slopes(
-    student: Student, output: int, at: int, sign: int, box: Box
+    student: Student, output: int, at: int, sign: int, box: Box, effort: tuple[int, int]
 ) -> tuple[Floats, Floats]:
     """Return local minima of sign times the slope along a coordinate, and their values."""
     gradient = _gradient(student, sign * student.weights[:, output])
     order = np.argsort(gradient(box.points)[at])
     # The lowest points may all lie in one valley, so as many others start too.
-    starts = np.append(
-        order[: _STARTS // 2], box.rng.choice(order[: len(order) // 2], _STARTS // 2)
-    )
+    count, steps = effort
+    starts = np.append(order[: count // 2], box.rng.choice(order, count // 2))
     u, low, high = box.points[:, starts], box.low[:, starts], box.high[:, starts]
-    delta, sizes = _DELTA * np.eye(len(u))[:, [at]], np.full(_STARTS, 0.1)
+    delta, sizes = _DELTA * np.eye(len(u))[:, [at]], np.full(count, 0.1)
 
     def measure(u: Floats) -> tuple[Floats, Floats]:
         here, beside = np.hsplit(gradient(np.hstack([u, u + delta])), 2)
@@ -84,7 +84,7 @@ def lowest_slopes(
         return here[at], down * (high - low) / (np.linalg.norm(down, axis=0) + 1e-300)
 
     slopes, down = measure(u)
-    for _ in range(_STEPS):
+    for _ in range(steps):
         tried = (u + sizes * down).clip(low, high)
         found, onward = measure(tried)
         better = found < slopes
