@@ -32,7 +32,7 @@ _LEAST_RATIO = 1.8  # of a typo's error to the next
 
 @dataclass(frozen=True)
 class Stream:
-    """All the rows. `rows` takes the columns to read, a function of (X, y, weights), and a device."""
+    """All the rows. `rows` takes the columns to read, a function of (X, y, weights), a device."""
 
     rows: Callable[[Indices, BlockFunction, str], Rows]
     device: str
@@ -41,7 +41,7 @@ class Stream:
 
 @dataclass(frozen=True)
 class Survey:
-    """What one pass has found. A row is surprising if its error is larger than any in the sample."""
+    """What one pass has found. A row is surprising if its error exceeds all in the sample."""
 
     model: Model
     count: int
@@ -117,7 +117,8 @@ def refine(
     student: Student, goal: Goal, table: Prepared, task: Task, found: Survey, stream: Stream
 ) -> Student:
     """Return the student as all the rows but the typos would have it."""
-    student = student.only(np.flatnonzero(student.used))
+    # A constant keeps one idle column, for a block of rows takes its length from its columns.
+    student = student.only(np.flatnonzero(student.used) if student.used.any() else np.arange(1))
     encoding = table.expansion.restore_formula(Formula(np.zeros(1), encode(student))).encoding
     source = np.union1d(encoding.source, found.model.source)
     edge = 0.999 * EDGE if student.curves is None else np.inf
