@@ -198,3 +198,30 @@ def test_a_peak_whose_tails_nearly_underflow():
 def test_an_equation_that_would_overflow_is_left_out(unit):
     x = column(np.linspace(-1, 1, 30))
     assert equations(fit(unit * x, x[:, 0] ** 4 - x[:, 0]).model_) == []
+
+
+@pytest.mark.parametrize("rows", [100, 300, 1000, 1800])
+def test_a_few_claims_among_zeros_are_not_taken_for_peaks(rows):
+    for rng in map(np.random.default_rng, range(3)):
+        X = rng.uniform(size=(rows, 4))
+        mean = np.exp(2 * X[:, 0] + X[:, 1])
+        y = 20 * mean * (rng.random(rows) < 0.05) * rng.lognormal(-0.5, 1, rows)
+        assert fit(X, y).predict(rng.uniform(size=(2000, 4))).max() < 2 * y.max() + 1e-9
+
+
+def test_intervals_hold_between_levels_that_repeat_exactly():
+    x, between = column(np.linspace(0, 1, 5).repeat(3)), column(np.linspace(0, 1, 200))
+    assert coverage(fit(x, np.sin(4 * x[:, 0])), between, np.sin(4 * between[:, 0])) > 0.8
+
+
+def test_a_constant_target_in_groups():
+    model = skrr.SparseKernelRidge().fit(make_table()[0], np.ones(200), groups=np.arange(200) % 5)
+    assert model.predict(make_table(3)[0]).tolist() == [1, 1, 1]
+
+
+def test_only_counts_are_recorded_as_whole(rng):
+    X = np.column_stack(
+        [rng.integers(4096, size=200), rng.integers(5, size=200), rng.uniform(size=200)]
+    )
+    X[:2, 2] = 0, 999
+    assert fit(X, X @ [1e-3, 1, 1]).model_.schema.whole == (0,)

@@ -9,8 +9,6 @@ from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.model import Model, model_of
 from skrr.runtime.ops import NUMPY, Ops, Value
 
-_LONG_RANGE = 100  # a shorter one, such as 0 to 1, often has whole ends and fractions between
-_ROUND = 10  # set points end at its multiples far more often than counts do
 IN_DOUBLE = "float cannot follow this model closely enough, so the export computes in double"
 
 
@@ -69,12 +67,10 @@ def describe_column(model: Model, position: int) -> tuple[str, tuple[str, ...]]:
 
 
 def holds_whole_numbers(model: Model, position: int) -> bool:
-    """Codes do. For others the evidence is a long range whose ends are whole but not round."""
-    low, high = (model.ranges or {}).get(position, (0, 0))
-    counts = high - low >= _LONG_RANGE and low % 1 == high % 1 == 0 and high % _ROUND != 0
+    """Codes do, and so do columns of counts."""
     tables = (model.formula.encoding.tables[at] for at in np.flatnonzero(model.source == position))
     coded = any(own is not None and len(own) > 1 for own in tables)
-    return counts or coded or position in model.schema.categories
+    return coded or position in (*model.schema.categories, *model.schema.whole)
 
 
 def power_of_two(sizes: Any) -> Any:

@@ -41,6 +41,7 @@ def to_document(model: Model) -> Document:
             "dates": list(schema.dates.items()),
             "identifiers": schema.identifiers,
             "gaps": schema.gaps,
+            "whole": schema.whole,
             "decimal": schema.decimal,
         },
         "ranges": None if ranges is None else [[at, *ends] for at, ends in ranges.items()],
@@ -275,12 +276,13 @@ def _read_cycles(stored: list[Any], count: int) -> dict[int, Cycle]:
 def _read_schema(stored: Document, n_columns: int) -> Schema:
     categories = {position: tuple(levels) for position, levels in stored["categories"]}
     dates, decimal = dict(stored["dates"]), stored["decimal"]
-    _positions([*categories, *dates, *stored["identifiers"], *stored["gaps"]], n_columns)
+    identifiers, gaps, whole = (tuple(stored[key]) for key in ("identifiers", "gaps", "whole"))
+    _positions([*categories, *dates, *identifiers, *gaps, *whole], n_columns)
     if decimal not in (None, ".", ",") or not set(dates.values()) <= {None, *ORDERS}:
         raise ValueError("it has an unknown decimal mark or order of dates")
     if not all(isinstance(level, str) for levels in categories.values() for level in levels):
         raise ValueError("a category is not text")
-    return Schema(categories, dates, tuple(stored["identifiers"]), tuple(stored["gaps"]), decimal)
+    return Schema(categories, dates, identifiers, gaps, decimal, whole)
 
 
 def _read_ranges(stored: Any, source: Indices) -> dict[int, tuple[float, float]] | None:

@@ -21,7 +21,7 @@ def _from_format_1(old: Document) -> Document:
     new: Document = (
         old | absent | {"version": 2, "log_link": [], "encoding": encoding(old["encoding"])}
     )
-    new["schema"] = old["schema"] | {"dates": dates, "gaps": [], "decimal": None}
+    new["schema"] = old["schema"] | {"dates": dates, "gaps": [], "whole": [], "decimal": None}
     new |= {"family": None, "trims": None}
     new["bounds"] = [old["output_low"], old["output_high"]]
     if (spread := old.get("spread")) is not None:

@@ -29,14 +29,14 @@ class Schema:
     identifiers: tuple[int, ...] = ()  # text that hardly repeats, which no model uses
     gaps: tuple[int, ...] = ()  # columns that had missing values in training
     decimal: str | None = None  # the decimal mark in text, if it showed
+    whole: tuple[int, ...] = ()  # columns of many different whole numbers, such as counts
     periods: dict[int, float] = field(default_factory=dict)  # of columns that a fit is to wrap
 
     def only(self, used: Collection[int]) -> "Schema":
         """Forget the categories of columns that a model does not use."""
         categories = {at: each if at in used else () for at, each in self.categories.items()}
-        return replace(
-            self, categories=categories, gaps=tuple(at for at in self.gaps if at in used)
-        )
+        gaps, whole = (tuple(at for at in own if at in used) for own in (self.gaps, self.whole))
+        return replace(self, categories=categories, gaps=gaps, whole=whole)
 
     def to_numbers(self, column: Any, position: int, label: object, first_row: int = 0) -> Floats:
         """Convert a one-dimensional NumPy array."""

@@ -58,7 +58,7 @@ def means_without(values: Floats, weights: Floats, groups: Indices | None) -> Fl
     sums, totals = weights[:, None] * values, weights
     whole, total = sums.sum(axis=0), weights.sum()
     if groups is not None:
-        sums = np.column_stack([np.bincount(groups, column)[groups] for column in sums.T])
+        sums = np.reshape([np.bincount(groups, own)[groups] for own in sums.T], sums.T.shape).T
         totals = np.bincount(groups, weights)[groups]
     # A group that holds all the weight falls back on the mean of all.
     return ((1 + 1e-9) * whole - sums) / ((1 + 1e-9) * total - totals)[:, None]

@@ -17,6 +17,8 @@ _MOST_SLIPS = 2
 # Rows with a code lack a value, so they are noisier than the rest. While they are few, they are
 # given little weight, lest they blur the others.
 _RARE_CODE_SHARE, _CODE_WEIGHT = 0.1, 0.05
+# Fewer different whole numbers may well be set points, with fractions to come between them.
+_LEAST_WHOLE_LEVELS = 12
 
 
 @dataclass(frozen=True)
@@ -61,5 +63,9 @@ def as_given(given: Examples, schema: Schema, expansion: Expansion, finite: Exam
     ranges = ranges.clip(*expansion.limits)
     ranges[0, list(schema.categories)] = 0  # -1 stands for any that is not listed
     gaps = tuple(np.flatnonzero(np.isnan(given.X.min(axis=0))).tolist())
-    columns, schema = find_columns(finite.X), replace(schema, gaps=gaps)
+    columns = find_columns(finite.X)
+    many = expansion.source[columns.source[columns.levels >= _LEAST_WHOLE_LEVELS]]
+    whole = ~(np.rint(given.X) < given.X).any(axis=0) & ~(np.rint(given.X) > given.X).any(axis=0)
+    counts = np.setdiff1d(np.intersect1d(many, np.flatnonzero(whole)), list(schema.dates))
+    schema = replace(schema, gaps=gaps, whole=tuple(counts.astype(np.intp).tolist()))
     return Prepared(given, finite, columns, expansion, schema, ranges, given.rows[:0])

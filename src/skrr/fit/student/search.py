@@ -52,7 +52,8 @@ def explore(path: Path) -> Entry:
     if budget.centers and not flawless and not (reached and path.chosen().worth < _FIRST_SIZES[0]):
         _add_centers(path, budget.numbers)
     final = path.chosen()
-    if final.student.curves is None:
+    # On noisy rows, Schwarz's criterion has already settled a polynomial's terms.
+    if final.student.curves is None and (final.student.n_centers or not goal.is_noisy):
         final = _without_idle_coordinates(path, _trimmed(path, final))
     path.budget = budget
     return final

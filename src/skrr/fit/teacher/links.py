@@ -153,7 +153,7 @@ def _of_the_mean(link: Link, teacher: Teacher, sample: Sample) -> tuple[Link, Te
     # Among zeros, a few large values can pass for peaks, and a linear model is far safer.
     linear = _linear(link, teacher.columns, sample)
     bounded = stepped.predict(sample.unit).max() <= np.log(y.max())
-    return link, stepped if bounded and _beats(link, stepped, linear, sample) else linear
+    return link, stepped if bounded and _beats(link, stepped, linear, sample, 2) else linear
 
 
 def _reweighted(link: Link, teacher: Teacher, sample: Sample, eta: Floats) -> Teacher:
@@ -172,12 +172,12 @@ def _linear(link: Link, columns: Columns, sample: Sample) -> Teacher:
     return _reweighted(link, first, sample, np.log(first.predict(sample.unit).clip(-0.7) + 1))
 
 
-def _beats(link: Link, teacher: Teacher, rival: Teacher, sample: Sample) -> bool:
-    """Tell whether its deviance on the rows left out is lower by more than a standard error."""
+def _beats(link: Link, teacher: Teacher, rival: Teacher, sample: Sample, errors: int = 1) -> bool:
+    """Tell whether its deviance on the rows left out is lower by so many standard errors."""
     logged, loss = list(link.logged), TweedieLoss(np.ones(1), 0.0, np.ones(1), link.power)
     etas = (np.log(_left_out_means(own, sample)[:, logged].T) for own in (rival, teacher))
     gains = np.subtract(*(loss.deviance(eta, sample.amounts[:, logged].T) for eta in etas))
-    return bool(np.sum(gains * sample.weights) > np.linalg.norm(gains * sample.weights))
+    return bool(np.sum(gains * sample.weights) > errors * np.linalg.norm(gains * sample.weights))
 
 
 def _rough(columns: Columns, sample: Sample, tuning: Tuning) -> tuple[Teacher, tuple[Tuned, ...]]:

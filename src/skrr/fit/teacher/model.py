@@ -101,7 +101,7 @@ class Teacher:
         return np.maximum(self.scales, share * np.sqrt(np.mean(self.scales**2)))
 
     def refitted(self, sample: Sample, near: Floats) -> "Teacher":
-        """Solve for other targets with the same kernel, and the noise that they have about `near`."""
+        """Solve for other targets with the same kernel, and their noise about `near`."""
         noise, parts = sample.mean_square(sample.targets - near) / self.noise, []
         sample, offset = sample.centred()
         for part in self.parts:
