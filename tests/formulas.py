@@ -62,7 +62,7 @@ def make_formula(outputs, seed=0):
 
 
 def as_model(formula, **more):
-    schema = Schema(categories={4: tuple("abcde")}, gaps=(0,))
+    schema = Schema(categories={4: tuple("abcde")}, gaps=(0,), whole=(2,))
     return Model(formula, 100, 5, schema, RANGES, **more).on_numbers()
 
 

@@ -16,6 +16,8 @@ EXAMPLES = [
 
 @pytest.mark.parametrize("code", EXAMPLES)
 def test_example_runs(code, tmp_path, monkeypatch):
+    if "to_onnx" in code and "pipeline" in code:
+        pytest.importorskip("skl2onnx", exc_type=ImportError)
     monkeypatch.chdir(tmp_path)
     exec(code, {})
 

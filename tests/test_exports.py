@@ -13,7 +13,6 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
-import skl2onnx
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
@@ -218,7 +217,13 @@ def test_what_cannot_be_exported_is_refused(export, fitted, classifier):
         export(skrr.SparseKernelRidge())
 
 
-def test_whole_pipelines_export():
+@pytest.fixture
+def skl2onnx():
+    """Its releases can lag behind scikit-learn's. The run on the lowest versions always has it."""
+    return pytest.importorskip("skl2onnx", exc_type=ImportError)
+
+
+def test_whole_pipelines_export(skl2onnx):
     steps = StandardScaler(), skrr.SeparabilitySelector(3)
     pipeline = make_pipeline(*steps, skrr.SparseKernelRidge()).fit(X, Y)
     bounds = pipeline[-1].predict_interval(pipeline[:-1].transform(X))
@@ -254,7 +259,7 @@ BINS = {"n_bins": [2, 3, 4, 5], "strategy": "uniform"}
         (PCA(3), X),
     ],
 )
-def test_common_steps_load_and_agree_with_python(step, rows):
+def test_common_steps_load_and_agree_with_python(step, rows, skl2onnx):
     last = skrr.BackwardDeletionRidge(sigma=2.0, alpha=1e-2)
     pipeline = make_pipeline(step, last).fit(rows, Y)
     (found,) = run_onnx(skrr.to_onnx(pipeline), rows)
@@ -262,7 +267,7 @@ def test_common_steps_load_and_agree_with_python(step, rows):
     assert_allclose(found[:, 0], pipeline.predict(rows), atol=1e-9)
 
 
-def test_skl2onnx_converts_with_its_own_defaults(fitted, classifier):
+def test_skl2onnx_converts_with_its_own_defaults(fitted, classifier, skl2onnx):
     skrr.register_converters()
     single = X.astype(np.float32)
     assert_allclose(

@@ -86,6 +86,11 @@ def optional(module: str) -> Any:
         raise ModuleNotFoundError(
             f"this export needs {error.name}, which skrr's extra [onnx] installs"
         ) from error
+    except ImportError as error:
+        raise ImportError(
+            f"{module} does not work with the versions here ({error}); skrr's extra [onnx] "
+            "installs a set that does"
+        ) from error
 
 
 def _metadata(model: Model, intervals: bool) -> dict[str, str]:

@@ -256,7 +256,7 @@ class Model:
 
     def on_numbers(self) -> "Model":
         """Return the same model for arrays such as `as_numbers` gives."""
-        return replace(self, schema=Schema(gaps=self.schema.gaps))
+        return replace(self, schema=Schema(gaps=self.schema.gaps, whole=self.schema.whole))
 
     def needed(self, intervals: bool = False) -> Indices:
         """Return the positions of the columns that predictions, or intervals, depend on."""

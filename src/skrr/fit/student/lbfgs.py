@@ -77,7 +77,7 @@ class _Steps:
         """A unit step moves each centre by its stride, in widths of the kernel."""
         self._start, count = student, student.n_centers
         # A scale acts on all centres at once, so its steps are shorter.
-        strides = np.append(strides, (np.sum(strides**-2.0) or 1) ** -0.5)[:, None]
+        strides = np.append(strides, np.float64(np.sum(strides**-2.0) or 1) ** -0.5)[:, None]
         self._lengths = strides * student.seen
         # A line search may try absurd steps, so they level off before anything can overflow.
         longest = np.where(np.arange(len(strides)) < count, _LONGEST_MOVE, _LONGEST_STRETCH)
