@@ -136,8 +136,12 @@ def _searched(model, X, y, **grid):
 def fit_rvm(X, y):
     from fastrvm import RVR  # here, for the GPU benchmark runs where it may be missing
 
+    class Peer(RVR):
+        def predict(self, X):  # fastrvm fails once it has pruned every vector
+            return super().predict(X) if len(self.relevance_) else np.full(len(X), y.mean())
+
     # Without max_iter, fastrvm can run for ever.
-    model = _searched(RVR(fit_intercept=True, max_iter=1000), X, y)
+    model = _searched(Peer(fit_intercept=True, max_iter=1000), X, y)
     return model, len(model.relevance_)
 
 
