@@ -98,7 +98,7 @@ def _aligned(other: Any, counts: list[int]) -> list[Any]:
     # Dask's own ways to cut a frame anew would optimise it apart from X.
     ends, cut = np.cumsum(own), []
     for start, stop in pairwise(accumulate(counts, initial=0)):
-        first, last = np.searchsorted(ends, [start, stop])
+        first, last = np.searchsorted(ends, [start, stop]).tolist()
         pieces = [
             dask.delayed(take_rows)(parts[at], slice(max(start - begin, 0), stop - begin))
             for at, begin in enumerate((ends - own)[first : last + 1].tolist(), first)

@@ -54,7 +54,7 @@ def read_target(y: Any, task: str) -> tuple[Floats, bool]:
             "every class has only one row, so there is nothing to compare within a class; "
             "if the target is a quantity, give the task as regression"
         )
-    _limit_classes(labels.max() + 1, MOST_CLASSES)
+    _limit_classes(int(labels.max()) + 1, MOST_CLASSES)
     return labels, True
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
+import numpy.typing as npt
 
 from skrr.reports.display import column_title, main_columns, value_text
 from skrr.reports.study import Study, Trial, outputs_at
@@ -82,7 +83,7 @@ def _line_error(study: Study, target: int, rmse: float) -> float | None:
 
 def _design(model: Model, rows: Floats) -> Floats:
     """Return a constant, each used column and its gaps, and the commoner categories' flags."""
-    columns = [np.ones(len(rows))]
+    columns: list[npt.ArrayLike] = [np.ones(len(rows))]
     for at in model.needed().tolist():
         x, gaps = rows[:, at], np.isnan(rows[:, at])
         if at in model.schema.categories:

@@ -96,7 +96,7 @@ def require_finite(values: Floats, labels: Sequence[object], what: str, first_ro
     finite = np.isfinite(values)
     if finite.all():
         return
-    row, column = np.argwhere(~finite)[0]
+    row, column = np.argwhere(~finite)[0].tolist()
     fault = "a missing value (NaN)" if np.isnan(values[row, column]) else "an infinite value"
     raise ValueError(f"{what} {labels[column]!r} has {fault} in row {first_row + row} (from 0)")
 

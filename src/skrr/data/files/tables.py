@@ -249,7 +249,7 @@ class Table:
         if (strays := np.asarray(cells.is_valid())).any():
             first = int(strays.argmax())
             raise ValueError(
-                f"{self.where(rows[first])}: column {self.names[position]!r} holds "
+                f"{self.where(int(rows[first]))}: column {self.names[position]!r} holds "
                 f"{cells[first].as_py()[:40]!r}, not {wanted}"
                 + (skip_hint(self.origins[rows[first], 1]) if self.delimiter else "")
             )

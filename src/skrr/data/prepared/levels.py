@@ -23,7 +23,7 @@ def left_for_levels(examples: Examples, numeric: list[Floats], classes: bool) ->
     """Return the targets' leading directions, less what a line through the numbers explains."""
     y, weights = examples.y.astype(np.float64), examples.weights
     if classes:
-        y = y == np.unique(y)[int(len(np.unique(y)) == 2) :]
+        y = (y == np.unique(y)[int(len(np.unique(y)) == 2) :]).astype(np.float64)
     design = np.column_stack(
         [np.ones(len(y)), *map(_standard, numeric[: len(y) // _ROWS_PER_COLUMN])]
     )

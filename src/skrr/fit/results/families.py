@@ -192,8 +192,8 @@ def _mixed_model(rows: Floats, ends: Indices) -> tuple[Floats, float]:
             for rank in range(len(kept) + 1)
         ]
     )
-    rank, level = np.unravel_index(scores.argmin(), scores.shape)
-    noise = max(noises[level], noise + _beyond_modes(own[:, :, 0], int(rank)))
+    rank, level = divmod(int(scores.argmin()), len(noises))
+    noise = max(noises[level], noise + _beyond_modes(own[:, :, 0], rank))
     # A new unit differs from the units' mean by a little more than they do.
     modes = modes[:, :rank] * np.sqrt((count + 1) / (count - 1))
     return whitening @ np.hstack([mean, modes]), noise

@@ -213,7 +213,7 @@ def _quantiles(scores: Floats, left_out: LeftOut) -> Floats:
     """Return the quantiles of a new row's score, which has an equal chance of each rank."""
     weights = left_out.examples.weights
     totals = np.bincount(left_out.clusters, weights)
-    count = totals.sum() ** 2 / (totals @ totals)
+    count = float(totals.sum() ** 2 / (totals @ totals))
     # Scores of one cluster count as one as far as they move together.
     together = np.sum(np.bincount(left_out.clusters, weights * scores) ** 2 / totals)
     together /= weights @ scores**2 + 1e-300

@@ -101,7 +101,7 @@ def removals(student: Student, goal: Goal, unit: Floats) -> Iterator[Removal]:
 def _even_warps(unit: Floats) -> Floats:
     """Return the warps that spread each column's rows most evenly among the knots."""
     width, entropies = unit.shape[1], []
-    for each in _WARPS:
+    for each in _WARPS[:, None]:
         knots = np.minimum(warp(unit, each) * (_KNOTS - 1), _KNOTS - 2).astype(np.intp)
         counts = np.bincount((knots + _KNOTS * np.arange(width)).ravel(), minlength=_KNOTS * width)
         shares = counts.reshape(width, _KNOTS) / len(unit)

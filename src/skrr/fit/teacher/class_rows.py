@@ -28,7 +28,7 @@ def unmerged(sample: Sample, given: Sample, rng: np.random.Generator) -> Sample:
 def promote_rare_classes(sample: Sample, rng: np.random.Generator) -> Sample:
     """Bring some rows of each rare class into the head, on which the scales are tuned."""
     labels, places = labels_of(sample), np.arange(len(sample), dtype=np.float64)
-    quota = min(_TUNING_ROWS_EACH, FINE_ROWS // 2 // (labels.max() + 1))
+    quota = min(_TUNING_ROWS_EACH, FINE_ROWS // 2 // (int(labels.max()) + 1))
     for label in np.flatnonzero(
         np.bincount(labels[:FINE_ROWS], minlength=labels.max() + 1) < quota
     ):

@@ -34,7 +34,7 @@ class Tuned:
     @property
     def is_exact(self) -> bool:
         """Whether even rows left out are met to more digits than any student keeps."""
-        return self._left_out_error < _EXACT * self.likelihood.sample.targets.var()
+        return self._left_out_error < _EXACT * float(self.likelihood.sample.targets.var())
 
     def outdoes(self, plain: "Tuned") -> bool:
         """Tell whether it also predicts rows left out better, where those are far from exact.
@@ -42,7 +42,7 @@ class Tuned:
         The evidence rewards narrow spikes that explain a few near-copies, and a student would pay
         many centres for them.
         """
-        variance, other = self.likelihood.sample.targets.var(), plain._left_out_error
+        variance, other = float(self.likelihood.sample.targets.var()), plain._left_out_error
         return self._left_out_error < (1 - _WORTHWHILE) * other or other < _NEARLY_EXACT * variance
 
     @property

@@ -100,7 +100,7 @@ def _mid_ranks(values: Floats) -> tuple[Indices, Indices]:
     ranks: Indices = np.empty(values.shape, np.intp)
     doubled = np.repeat(2 * (first % n) + lengths - 1, lengths).reshape(values.shape)
     np.put_along_axis(ranks, order, doubled, axis=1)
-    return ranks, starts.sum(axis=1)
+    return ranks, np.count_nonzero(starts, axis=1)
 
 
 def _to_positions(doubled_ranks: Indices) -> Floats:
