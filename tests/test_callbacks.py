@@ -1,17 +1,15 @@
 """scikit-learn's callbacks, and the command's progress bar, which does without them."""
 
-import pickle
 import re
 import sys
 from inspect import signature
 
 import numpy as np
-import pytest
 from numpy.testing import assert_array_equal
 from sklearn.callback import FitCallback, ProgressBar, ScoringMonitor
 from tables import NOISE, make_table, rmse
 
-from skrr import SeparabilitySelector, SparseKernelRidge
+from skrr import SparseKernelRidge
 from skrr.cli.progress import progress_bar
 
 
@@ -59,12 +57,8 @@ def test_scikit_learns_own_callbacks(capsys):
     assert np.nanmax(log["r2"].astype(float)) > 0.9
 
 
-@pytest.mark.parametrize("kind", [SparseKernelRidge, SeparabilitySelector])
-def test_the_commands_bar_uses_no_callback_and_leaves_no_trace(kind, capsys, monkeypatch):
+def test_the_commands_bar_follows_the_work_and_never_goes_back(capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    monkeypatch.setattr(kind, "set_callbacks", None)
-    estimator = kind()
-    with progress_bar(estimator, "Working"):
-        estimator.fit(*make_table(60))
-    assert re.search(r"Working.* 50%.*100%", capsys.readouterr().err)
-    assert b"skrr.cli" not in pickle.dumps(estimator)
+    with progress_bar("Working") as proceed:
+        assert all(map(proceed, [0.1, 0.5, 0.3, 1]))
+    assert re.findall(r"(\d+)%", capsys.readouterr().err) == ["0", "10", "50", "95", "100"]

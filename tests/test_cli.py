@@ -306,14 +306,22 @@ def test_a_terminal_gets_a_progress_bar(capsys, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "command", ["--help", "predict model table.csv", "score model table.csv", "show model"]
+    "command",
+    [
+        *("--help", "predict model table.csv", "score model table.csv", "show model"),
+        *("fit table.csv -t y -o model", "fit table.parquet -t c -o model --weight e"),
+        *("fit table.csv -t label -o model", "select table.csv -t y", "suggest table.csv -t y"),
+    ],
 )
-def test_only_fitting_imports_scikit_learn(command, run):
+def test_commands_import_neither_scikit_learn_nor_pandas(command, run):
+    table = TABLE.assign(e=1 + (Y > 0), label=np.where(np.median(Y) < Y, "high", "low"))
+    table.to_csv("table.csv", index=False)
+    table.to_parquet("table.parquet")
     run("fit table.csv -t y -o model")
-    arguments = [sys.executable, "-X", "importtime", "-m", "skrr", *command.split()]
-    imports = subprocess.run(arguments, capture_output=True, text=True, check=True).stderr
-    assert "click" in imports
-    assert "sklearn" not in imports
+    program = "import sys, skrr.cli.main as m; assert not m.main(sys.argv[1:]); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", program, *command.split()], text=True)
+    assert "click" in modules.split()
+    assert not {"sklearn", "pandas"} & set(modules.split())
 
 
 def test_an_accent_is_the_same_however_it_is_encoded(run):

@@ -98,7 +98,7 @@ def test_categories():
     ("changes", "message"),
     [
         ({"goal": "best"}, "goal must"),
-        ({"n": 0}, "n == 0"),
+        ({"n": 0}, "at least 1, not 0"),
         ({"n": 2000}, "limit is 2,000"),
         ({"y": np.ones((15, 2))}, "one result for each of 15"),
         ({"y": np.full(15, np.inf)}, "'y' has an infinite"),

@@ -8,10 +8,10 @@ from tables import classify, fit, fresh_error, make_table, rmse, signal
 
 from skrr.data.prepared.examples import Examples
 from skrr.data.prepared.table import prepare
-from skrr.estimators.validation import generator
 from skrr.fit.teacher.plans import make_plans
 from skrr.fit.teacher.tuning import Tuning
 from skrr.runtime.schema import Schema
+from skrr.training.checks import generator
 
 
 @pytest.mark.parametrize("shape", [(400, 30), (400, 500), (200, 300), (2500, 60)])

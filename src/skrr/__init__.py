@@ -9,11 +9,9 @@ if TYPE_CHECKING:
     from skrr.estimators.deletion import backward_deletion
     from skrr.estimators.deletion_ridge import BackwardDeletionRidge
     from skrr.estimators.exporting import register_converters, to_onnx
-    from skrr.estimators.labels import AmbiguousTargetWarning
     from skrr.estimators.selector import SeparabilitySelector
     from skrr.estimators.separability import separability
     from skrr.estimators.sparse_ridge import SparseKernelRidge
-    from skrr.estimators.suggesting import suggest
     from skrr.export.c import to_c, to_c_header
     from skrr.papers.deletion.path import DeletionPath
     from skrr.papers.separability.scatter import Separability
@@ -24,6 +22,8 @@ if TYPE_CHECKING:
     from skrr.runtime.model import Model
     from skrr.runtime.model_file import ModelFileError, load, save
     from skrr.runtime.recalibration import recalibrate
+    from skrr.training.labels import AmbiguousTargetWarning
+    from skrr.training.suggesting import suggest
 
 __version__ = "0.1.0"
 __all__ = [
@@ -59,7 +59,7 @@ __all__ = [
 
 # Names are imported on first use, so that loading and predicting never pay for scikit-learn.
 _HOMES = {
-    "AmbiguousTargetWarning": "skrr.estimators.labels",
+    "AmbiguousTargetWarning": "skrr.training.labels",
     "BackwardDeletionRidge": "skrr.estimators.deletion_ridge",
     "DeletionPath": "skrr.papers.deletion.path",
     "EffectDisplay": "skrr.reports.drivers",
@@ -83,7 +83,7 @@ _HOMES = {
     "save": "skrr.runtime.model_file",
     "separability": "skrr.estimators.separability",
     "sobol_indices": "skrr.reports.sensitivity",
-    "suggest": "skrr.estimators.suggesting",
+    "suggest": "skrr.training.suggesting",
     "to_c": "skrr.export.c",
     "to_c_header": "skrr.export.c",
     "to_onnx": "skrr.estimators.exporting",

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from skrr.cli.arrow import start_arrow
+
 Command = Callable[..., None]
 
 NEW_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
@@ -96,6 +98,7 @@ def table(command: Command) -> Command:
     @click.option("--sheet", metavar="NAME", help="The sheet of a workbook that has several.")
     @wraps(command)
     def with_source(table: Path, **options: Any) -> None:
+        start_arrow()
         from skrr.data.files.sources import Source
 
         names = ("decimal", "dates", "header", "skip", "sheet", "first_index", "kept")

@@ -8,6 +8,7 @@ from skrr.cli.output import note
 from skrr.cli.roles import Roles, pose
 from skrr.data.files.sources import Source
 from skrr.data.files.tables import concatenate
+from skrr.training.suggesting import suggest
 
 
 def suggest_source(
@@ -17,8 +18,6 @@ def suggest_source(
     # A run with no result yet is kept, so that it is not suggested again.
     problem = pose(table, roles, with_gaps=True)
     bounds = {table.name_of(name): pair for name, pair in bounds.items()}
-
-    from skrr.estimators.suggesting import suggest
 
     runs = suggest(problem.X, problem.y, bounds, count, goal, random_state=seed)
     notes = source.notes() + problem.notes + [f"left out {own}" for own in problem.left_out]

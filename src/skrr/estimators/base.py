@@ -11,10 +11,9 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from skrr.estimators import validation
-from skrr.estimators.large import is_dask
 from skrr.runtime.arrays import Floats
 from skrr.runtime.model import Model
-from skrr.runtime.schema import Schema
+from skrr.training.large import is_dask
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 500, 10**6  # enough for a plot, and little beside the table
 
@@ -55,13 +54,13 @@ class KernelEstimator(CallbackSupportMixin, BaseEstimator):
         X = validation.check_rows(self, X)
         if not is_dask(X):
             return getattr(self.model_, method)(X, **options)
-        from skrr.estimators.dask_tables import lazily
+        from skrr.training.dask_tables import lazily
 
         return lazily(partial(getattr(self.model_, method), **options), X)
 
     def _score(self, metric: Callable[..., float], X: Any, y: Any, sample_weight: Any) -> float:
         if is_dask(X):
-            from skrr.estimators.dask_tables import beside_predictions
+            from skrr.training.dask_tables import beside_predictions
 
             X = validation.check_rows(self, X)
             predicted, y, sample_weight = beside_predictions(
@@ -71,7 +70,7 @@ class KernelEstimator(CallbackSupportMixin, BaseEstimator):
             predicted = self.predict(X)
         return metric(y, predicted, sample_weight=sample_weight)
 
-    def _keep_marginals(self, numbers: Floats, schema: Schema) -> None:
+    def _keep_marginals(self, numbers: Floats) -> None:
         """Keep a sample of the inputs, among which a report finds each column's effect."""
         count = min(_SAMPLE_ROWS, _SAMPLE_CELLS // numbers.shape[1] + 1)
         drawn = np.random.default_rng(0).choice(len(numbers), min(count, len(numbers)), False)

@@ -1,7 +1,5 @@
 """The default classifier."""
 
-from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,16 +7,10 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Bunch
 
-from skrr.estimators import validation
-from skrr.estimators.labels import number_labels, read_classes, weigh_classes
-from skrr.estimators.large import Coder
-from skrr.estimators.self_tuned import SelfTuned, TaskMaker
-from skrr.estimators.training import Training, check_training
-from skrr.fit.classification import Classification
+from skrr.estimators.self_tuned import SelfTuned
 from skrr.fit.writing import Fit
 from skrr.runtime.arrays import Floats
 from skrr.runtime.model import Model
-from skrr.runtime.schema import number_among
 
 
 class SparseKernelClassifier(ClassifierMixin, SelfTuned):
@@ -117,17 +109,6 @@ class SparseKernelClassifier(ClassifierMixin, SelfTuned):
         """Return the share of rows whose class is predicted."""
         return self._score(accuracy_score, X, y, sample_weight)
 
-    def _pose(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any
-    ) -> tuple[Training, TaskMaker, Coder]:
-        classes, codes = read_classes(y)
-        table = check_training(self, X, codes, sample_weight, groups)
-        factors = weigh_classes(self.class_weight, classes, table.examples)
-        table = replace(
-            table.reweighted(factors[codes[table.rows]]), target_names=validation.target_names(y)
-        )
-        return table, partial(Classification.of, classes), partial(_code, classes, factors)
-
     def _keep(self, fit: Fit) -> None:
         error, log_loss = np.array(
             [(own.estimated_error, own.estimated_log_loss) for own in fit.path]
@@ -142,13 +123,3 @@ class SparseKernelClassifier(ClassifierMixin, SelfTuned):
         super()._keep_model(model)
         self.classes_, self.estimated_error_ = model.classes, model.estimated_error
         self.estimated_log_loss_ = model.estimated_log_loss
-
-
-def _code(classes: Any, factors: Floats, y: Any, sample_weight: Any) -> tuple[Floats, Floats]:
-    """Number a batch's labels as the sample's were, and weigh its rows likewise."""
-    present, own = number_labels(y)
-    numbers = number_among(classes, present)
-    if not (numbers >= 0).all():
-        raise ValueError(f"the class {present[np.argmin(numbers >= 0)]!r} was missed by the sample")
-    codes = numbers[own]
-    return codes[:, None], validation.check_weights(sample_weight, len(codes)) * factors[codes]

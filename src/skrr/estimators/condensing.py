@@ -13,10 +13,10 @@ from sklearn.utils.validation import validate_data
 
 from skrr.data.rows.engine import computing
 from skrr.estimators.sparse_ridge import SparseKernelRidge
-from skrr.estimators.validation import require_numeric_columns
 from skrr.fit.condensing import DEFAULT_TOLERANCE, condense_function, relative_rmse
 from skrr.runtime.arrays import Floats
 from skrr.runtime.inputs import column_names, require_finite, unmasked
+from skrr.training.checks import generator, require_numeric_columns
 
 
 def condense(
@@ -50,7 +50,8 @@ def condense(
     ):
         raise ValueError(f"tolerance must be a number from 1e-6 to 1, not {tolerance!r}")
     small = SparseKernelRidge(max_centers=max_centers, random_state=random_state)
-    rng = small._check_parameters()
+    small._check_parameters()
+    rng = generator(random_state)
     original = _Original(model, X)
     require_numeric_columns(X)
     rows = validate_data(
@@ -74,7 +75,7 @@ def condense(
     model = label(found.model, estimated_rmse=rmse)
     path = [model if each.n_centers == model.n_centers else label(each) for each in found.path]
     small._keep_path(model, path)
-    small._keep_marginals(rows, model.schema)
+    small._keep_marginals(rows)
     small.agreement_ = agreement = Bunch(
         rmse=float(np.hypot.reduce(rmse) / np.sqrt(outputs)),
         relative_rmse=relative_rmse(rmse, found.spread),

@@ -12,11 +12,11 @@ from skrr.data.rows.engine import computing
 from skrr.estimators import validation
 from skrr.estimators.base import KernelRegressor
 from skrr.estimators.progress import Progress
-from skrr.estimators.training import Training, check_training
 from skrr.fit.published import fit_scaled
 from skrr.runtime.arrays import Floats
 from skrr.runtime.inputs import require_finite
 from skrr.runtime.kernels import Kernel
+from skrr.training.table import Training, check_training
 
 MOST_ROWS = 5000  # time is cubic in them, for each width
 
@@ -96,13 +96,14 @@ class BackwardDeletionRidge(KernelRegressor):
         sigmas, alphas = _grid(self.sigma, "sigma"), _grid(self.alpha, "alpha")
         if not isinstance(self.epsilon, Real) or not float(self.epsilon) >= 0:
             raise ValueError(f"epsilon must be a number, at least 0, not {self.epsilon!r}")
-        table = check_training(self, X, y, sample_weight)
+        table = check_training(X, y, sample_weight)
+        validation.keep_columns(self, X)
         if len(table.examples.X) > MOST_ROWS:
             raise ValueError(
                 f"BackwardDeletionRidge takes time cubic in the rows, and at most {MOST_ROWS:,} "
                 f"of them, not {len(table.rows):,}; use skrr.SparseKernelRidge, which has no limit"
             )
-        self._keep_marginals(table.examples.X, table.schema)
+        self._keep_marginals(table.examples.X)
         if not self._precomputed:
             table = table.expanded(supervised=False)
         inputs = self._similarities(table) if self._precomputed else table.examples.X

@@ -1,4 +1,4 @@
-"""Report a solver's progress to scikit-learn's callbacks, and to the command's bar."""
+"""Report a solver's progress to scikit-learn's callbacks."""
 
 from typing import Any
 
@@ -10,7 +10,6 @@ class Progress:
 
     def __init__(self, estimator: Any, X: Any, y: Any) -> None:
         self._arguments = {"estimator": estimator, "X": X, "y": y}
-        self._on_step = getattr(estimator, "_on_step", lambda: None)
         self._root = estimator._init_callback_context(max_subtasks=STEPS)
         self._root.call_on_fit_task_begin(**self._arguments)
         self._done, self._stopped = 0, False
@@ -36,4 +35,3 @@ class Progress:
     def _end_step(self) -> None:
         self._stopped |= bool(self._step.call_on_fit_task_end(**self._arguments))
         self._done += 1
-        self._on_step()

@@ -1,29 +1,21 @@
 """The feature selector."""
 
-import warnings
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_scalar
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from skrr.data.prepared.examples import Examples
-from skrr.data.prepared.expansion import expand
-from skrr.data.rows.engine import computing
-from skrr.estimators.labels import read_target
 from skrr.estimators.progress import Progress
-from skrr.estimators.validation import NUMBERS, check_table, generator, match_labels
-from skrr.papers.separability.select import METHODS, select_columns
-from skrr.runtime.arrays import Floats, Indices
-from skrr.runtime.inputs import column_names, refuse_infinite
-from skrr.runtime.schema import MOST_CELLS
-
-_LEAST_ROWS = 4  # two classes, each with a pair to compare
+from skrr.estimators.validation import keep_columns, match_labels
+from skrr.papers.separability.select import METHODS
+from skrr.runtime.arrays import Floats
+from skrr.runtime.inputs import column_names
+from skrr.training.selecting import ALPHA, REGULARIZATION, SelectionJob
 
 
 class SeparabilitySelector(CallbackSupportMixin, SelectorMixin, BaseEstimator):
@@ -75,8 +67,8 @@ class SeparabilitySelector(CallbackSupportMixin, SelectorMixin, BaseEstimator):
         method: str = "auto",
         *,
         task: str = "auto",
-        alpha: float = 0.05,
-        regularization: float = 0.001,
+        alpha: float = ALPHA,
+        regularization: float = REGULARIZATION,
         random_state: Any = 0,
         device: str = "cpu",
     ) -> None:
@@ -92,36 +84,20 @@ class SeparabilitySelector(CallbackSupportMixin, SelectorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Rank the columns of an array, a data frame or a sparse matrix."""
         self._check_parameters()
-        rng = generator(self.random_state)
-        table, source = self._check_table(X, y)
-        target, classes = read_target(y, self.task)
-        if len(target) != table.shape[0]:
-            raise ValueError(f"X has {table.shape[0]} rows but y has {len(target)}")
-        count = self.n_features_to_select
-        if count and count > self.n_features_in_:
-            warnings.warn(
-                f"{count} columns were asked for, and all {self.n_features_in_} are kept",
-                stacklevel=3,
-            )
-            count = self.n_features_in_
-
+        job = SelectionJob.of(X, y, self.task, self.n_features_to_select)
+        keep_columns(self, X)
         progress = Progress(self, X, y)
-        with computing(self.device):
-            found = select_columns(
-                table,
-                target,
-                classes,
-                count,
-                self.method,
-                self.regularization,
-                self.alpha,
-                rng,
-                progress.proceed,
-            )
-        found = found.by_source(source, self.n_features_in_, count)
+        found = job.run(
+            progress.proceed,
+            self.method,
+            self.random_state,
+            self.device,
+            self.alpha,
+            self.regularization,
+        )
         self.ranking_ = 1 + np.argsort(found.order)
         self.scores_, self.n_features_ = found.scores, found.count
-        self.task_ = "classification" if classes else "regression"
+        self.task_ = job.task
         self._column_names = column_names(X)
         progress.finish()
         return self
@@ -144,32 +120,6 @@ class SeparabilitySelector(CallbackSupportMixin, SelectorMixin, BaseEstimator):
             raise ValueError(f"alpha must be from 0.001 to 0.2, not {self.alpha!r}")
         if not (isinstance(self.regularization, Real) and 0 <= self.regularization < 1):
             raise ValueError(f"regularization must be from 0 up to 1, not {self.regularization!r}")
-
-    def _check_table(self, X: Any, y: Any) -> tuple[Any, Indices]:
-        """Return finite columns, and which of the columns of X each was made from."""
-        if y is None:
-            raise ValueError(
-                "SeparabilitySelector requires y to be passed, but the target y is None"
-            )
-        if np.prod(getattr(X, "shape", 0), dtype=float) > MOST_CELLS:
-            raise ValueError(
-                f"X has shape {X.shape}, and the limit is {MOST_CELLS:,} cells, zeros included"
-            )
-        if sparse.issparse(X):
-            table = validate_data(
-                self, X, accept_sparse="csc", ensure_min_samples=_LEAST_ROWS, **NUMBERS
-            )
-            if np.isfinite(table.data).all():
-                return table, np.arange(table.shape[1])
-            if not np.isinf(table.data).any():
-                return self._check_table(table.toarray(), y)
-            column = int(table.tocoo().col[np.isinf(table.data).argmax()])
-            refuse_infinite(table[:, [column]].toarray(), [column])
-        numbers, schema = check_table(self, X, _LEAST_ROWS)
-        given = Examples.of(numbers, numbers[:, :0])
-        # The target must not shape the columns, or the permutation test would not hold.
-        expansion, examples = expand(given, schema, supervised=False, classes=False)
-        return examples.X, expansion.source
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "ranking_")

@@ -1,8 +1,7 @@
-"""The fit that the default regressor and classifier share: sample, search, refine."""
+"""What the default regressor and classifier share: one fit, and the sizes that it tried."""
 
-from collections.abc import Callable
-from copy import copy, deepcopy
-from functools import partial
+from copy import copy
+from dataclasses import fields
 from numbers import Integral
 from typing import Any, Self
 
@@ -12,28 +11,12 @@ from sklearn.callback import with_callbacks
 from sklearn.utils import Bunch, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from skrr.data.prepared.table import Prepared
-from skrr.data.rows import sampling
-from skrr.data.rows.blocks import BlockFunction, Rows
-from skrr.data.rows.devices import open_device
-from skrr.data.rows.engine import computing
-from skrr.estimators import validation
 from skrr.estimators.base import KernelEstimator
-from skrr.estimators.large import Coder, LargeTable, MemoryTable, is_dask
 from skrr.estimators.progress import Progress
-from skrr.estimators.training import Training
-from skrr.fit.pipeline import Request, fit_table
-from skrr.fit.refining import Stream
-from skrr.fit.specification import Specification
-from skrr.fit.tasks import Task
+from skrr.estimators.validation import keep_columns
 from skrr.fit.writing import Fit
-from skrr.runtime.arrays import Indices
-from skrr.runtime.encoding import Encoding
-from skrr.runtime.formula import Formula
 from skrr.runtime.model import BYTES_PER_NUMBER, Model
-
-TaskMaker = Callable[[Prepared], Task]
-_SEARCH_SHARE = 0.6  # of the work, when passes over many more rows follow
+from skrr.training.fitting import Job, Settings
 
 
 class SelfTuned(KernelEstimator):
@@ -41,9 +24,6 @@ class SelfTuned(KernelEstimator):
 
     max_centers: int | None
     max_bytes: int | None
-    periodic: Any
-    random_state: Any
-    device: str
     path_: Any
 
     def with_centers(self, n_centers: int) -> Self:
@@ -77,90 +57,26 @@ class SelfTuned(KernelEstimator):
         self.path_ = Bunch(**sizes, **errors, model=path)
 
     @with_callbacks
-    def _fit(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, large: LargeTable | None = None
-    ) -> Self:
-        """With `large`, the other arguments are its sample."""
-        rng = self._check_parameters()
-        if is_dask(X):
-            from skrr.estimators.dask_tables import DaskTable
-
-            remote = DaskTable((X, y, sample_weight, groups), is_classifier(self), deepcopy(rng))
-            X, y, sample_weight, groups = remote.sample
-            large = remote if remote.is_sampled else None
-        table, task, code = self._pose(X, y, sample_weight, groups)
-        table = table.wrapping(self.periodic)
-        specification = self._specify(table)
-        if large is None and len(table.rows) > sampling.sample_size(table.examples.X.shape[1]):
-            whole, table = table, self._sample(table, rng)
-            large = MemoryTable(whole.examples)
-        self._keep_marginals(table.examples.X, table.schema)
-
-        progress, share = Progress(self, X, y), 1 if large is None else _SEARCH_SHARE
-        request = Request(
-            table.schema,
-            task,
-            self.max_centers,
-            self.max_bytes,
-            rng,
-            lambda done: progress.proceed(share * done),
-            specification,
-        )
-        stream = (
-            None if large is None else Stream(partial(_stream, table, large, code), self.device)
-        )
-        with computing():
-            fit = fit_table(table.examples, request, stream).map(table.label)
-        if self.max_bytes is not None and fit.model.n_bytes > self.max_bytes:
-            raise ValueError(
-                f"max_bytes is {self.max_bytes}, but a constant takes {fit.model.n_bytes}"
-            )
-        specification.check(fit)
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
+        self._check_parameters()
+        given = {
+            own.name: vars(self)[own.name] for own in fields(Settings) if own.name in vars(self)
+        }
+        job = Job.of(Settings(is_classifier(self), **given), X, y, sample_weight, groups)
+        keep_columns(self, job.X)
+        self._keep_marginals(job.table.examples.X)
+        progress = Progress(self, job.X, job.y)
+        fit = job.run(progress.proceed)
         self._keep(fit)
-        self.typos_ = large.whole.rows[fit.typos] if isinstance(large, MemoryTable) else fit.typos
+        self.typos_ = fit.typos
         progress.finish()
         return self
-
-    def _pose(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any
-    ) -> tuple[Training, TaskMaker, Coder]:
-        """Return the checked table, its task, and how to check more targets and weights."""
-        raise NotImplementedError
-
-    def _specify(self, table: Training) -> Specification:
-        return Specification()
 
     def _keep(self, fit: Fit) -> None:
         raise NotImplementedError
 
-    def _check_parameters(self) -> np.random.Generator:
+    def _check_parameters(self) -> None:
         if self.max_centers is not None:
             check_scalar(self.max_centers, "max_centers", Integral, min_val=0)
         if self.max_bytes is not None:
             check_scalar(self.max_bytes, "max_bytes", Integral, min_val=BYTES_PER_NUMBER)
-        open_device(self.device)
-        return validation.generator(self.random_state)
-
-    def _sample(self, table: Training, rng: np.random.Generator) -> Training:
-        X, y = table.examples.X, table.examples.y[:, 0]
-        rows = sampling.draw(len(X), sampling.sample_size(X.shape[1]), rng)
-        if is_classifier(self):
-            rows = np.append(rows, sampling.first_of_each(y, y[rows]))
-        return table.take(rows)
-
-
-def _stream(
-    table: Training,
-    large: LargeTable,
-    code: Coder,
-    source: Indices,
-    prepare: BlockFunction,
-    device: str,
-) -> Rows:
-    """Batches are read as a model that needs these columns would read them."""
-    encoding = Encoding.of_numbers(source, *np.zeros((4, len(source))))
-    reader = Model(
-        Formula(np.zeros(1), encoding), 0, table.examples.X.shape[1], schema=table.schema
-    )
-    convert = large.converter(table.label(reader), code)
-    return large.rows(lambda batch: prepare(*convert(batch)), device)

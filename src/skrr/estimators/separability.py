@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.utils.validation import check_array
 
 from skrr.data.rows.engine import computing
-from skrr.estimators.labels import number_classes
-from skrr.estimators.validation import require_numeric_columns
 from skrr.papers.separability.scatter import Separability, best_gamma, measure
 from skrr.runtime.arrays import Floats
 from skrr.runtime.inputs import column_names, require_finite, unmasked
 from skrr.runtime.kernels import Kernel
+from skrr.training.checks import require_numeric_columns
+from skrr.training.labels import number_classes
 
 _KERNELS = ("gaussian", "laplacian", "matern")
 

@@ -5,14 +5,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Bunch
 
-from skrr.estimators import validation
 from skrr.estimators.base import KernelRegressor
-from skrr.estimators.large import Coder
-from skrr.estimators.self_tuned import SelfTuned, TaskMaker
-from skrr.estimators.specifying import check_max_error, check_signs
-from skrr.estimators.training import Training, check_training
-from skrr.fit.regression import Regression
-from skrr.fit.specification import Specification
+from skrr.estimators.self_tuned import SelfTuned
 from skrr.fit.writing import Fit
 from skrr.runtime.arrays import Floats
 from skrr.runtime.model import Model
@@ -113,15 +107,6 @@ class SparseKernelRidge(KernelRegressor, SelfTuned):
         """Return bounds that hold this share of new targets, on a last axis of length 2."""
         return self._apply("predict_interval", X, coverage=coverage)
 
-    def _pose(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any
-    ) -> tuple[Training, TaskMaker, Coder]:
-        return check_training(self, X, y, sample_weight, groups), Regression.of, _code
-
-    def _specify(self, table: Training) -> Specification:
-        limits = check_max_error(self.max_error, table.examples.y.shape[1])
-        return Specification(limits, check_signs(self.monotonic_cst, table))
-
     def _keep(self, fit: Fit) -> None:
         self._keep_path(fit.model, fit.path)
         targets = 0 if fit.model.flat_output else slice(None)
@@ -133,7 +118,3 @@ class SparseKernelRidge(KernelRegressor, SelfTuned):
     def _keep_path(self, model: Model, path: list[Model], **errors: Any) -> None:
         each = np.array([own.estimated_rmse for own in path])
         super()._keep_path(model, path, rmse=np.hypot.reduce(each, axis=1) / np.sqrt(each.shape[1]))
-
-
-def _code(y: Any, sample_weight: Any) -> tuple[Floats, Floats]:
-    return validation.check_targets(y)[0], validation.check_weights(sample_weight, len(y))

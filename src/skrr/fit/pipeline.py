@@ -8,7 +8,6 @@ import numpy as np
 from skrr.data.prepared.examples import Examples
 from skrr.data.prepared.table import Prepared, prepare
 from skrr.fit.refining import Stream, refine, survey
-from skrr.fit.regression import Regression
 from skrr.fit.results.families import learn_family, with_family
 from skrr.fit.specification import Specification
 from skrr.fit.student.monotone import Monotone
@@ -29,15 +28,12 @@ _MOST_ROUNDS = 3  # a gross typo can hide lesser ones until it is gone
 class Request:
     schema: Schema
     task: Callable[[Prepared], Task]
+    classes: bool
     max_centers: int | None
     max_bytes: int | None
     rng: np.random.Generator
     proceed: Callable[[float], bool]  # is told the share of the work that is done, and may end it
     specification: Specification = field(default_factory=Specification)
-
-    @property
-    def classes(self) -> bool:
-        return self.task != Regression.of
 
 
 def fit_table(given: Examples, request: Request, stream: Stream | None = None) -> Fit:

@@ -8,6 +8,7 @@ import click
 
 from skrr.cli import options
 from skrr.cli.output import say
+from skrr.runtime.atomic import replacing
 
 if TYPE_CHECKING:
     from skrr.data.files.sources import Source
@@ -61,34 +62,37 @@ def fit(
 ) -> None:
     """Fit a model to a TABLE."""
     options.check_outputs([output, report], source.path)
-    from skrr.cli.fit import fit_source
+    from skrr.cli.fit import fit_source, report_of
     from skrr.cli.large import connected
     from skrr.cli.roles import Roles
     from skrr.reports.summary import path_table, summary
     from skrr.runtime.model_file import save
+    from skrr.training.fitting import Settings
 
-    parameters = {
-        "max_centers": max_centers,
-        "max_bytes": max_bytes,
-        "max_error": max_error,
-        "monotonic_cst": [*((own, 1) for own in increasing), *((own, -1) for own in decreasing)],
-        "periodic": periodic,
-        "class_weight": class_weight,
-        "random_state": seed,
-        "device": device,
-    }
+    asked = Settings(
+        classes=False,
+        max_centers=max_centers,
+        max_bytes=max_bytes,
+        max_error=max_error,
+        monotonic_cst=[*((own, 1) for own in increasing), *((own, -1) for own in decreasing)],
+        periodic=periodic,
+        class_weight=class_weight,
+        random_state=seed,
+        device=device,
+    )
     with connected(scheduler):
-        outcome = fit_source(source, Roles(**roles), scheduler is not None, **parameters)
-    save(outcome.estimator, output)
+        outcome = fit_source(source, Roles(**roles), scheduler is not None, asked)
+    model, path = outcome.fit.model, outcome.fit.path
+    save(model, output)
     if report:
-        from skrr.reports import page
-
-        page.report(outcome.estimator, report, X=outcome.problem.X)
+        page = report_of(outcome)
+        with replacing(report) as stream:
+            stream.write(page.encode())
     # The files are the result, so they do not depend on whether anyone reads the summary.
     if sys.stdout:
-        say(summary(outcome.estimator.model_, outcome.left_out, outcome.notes))
-        if len(path := outcome.estimator.path_.model) > 1:
-            say("\n" + path_table(path, outcome.chosen))
+        say(summary(model, outcome.left_out, outcome.notes))
+        if len(path) > 1:
+            say("\n" + path_table(path, model))
 
 
 @click.command()

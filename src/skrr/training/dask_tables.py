@@ -12,9 +12,9 @@ import numpy as np
 from skrr.data.rows.blocks import Block, Rows
 from skrr.data.rows.cluster import ClusterRows, each_part
 from skrr.data.rows.sampling import draw, first_of_each, sample_size, share_out
-from skrr.estimators.large import Coder, is_dask
 from skrr.runtime.inputs import as_table, take_rows
 from skrr.runtime.model import Model
+from skrr.training.large import Coder, is_dask
 
 _Batch = tuple[Any, ...]  # X, y, weights and groups; the last two may be None
 _BATCH_ROWS = 2**15

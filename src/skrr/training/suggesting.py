@@ -4,16 +4,14 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils import check_scalar
 
 from skrr.data.rows.engine import computing
-from skrr.estimators.validation import check_table, generator
 from skrr.fit.acquisition import Box, choose_runs
 from skrr.runtime.arrays import Floats
 from skrr.runtime.bounds import read_bounds
 from skrr.runtime.inputs import as_floats, column_names, refuse_infinite, require_finite, to_numpy
 from skrr.runtime.schema import Schema
+from skrr.training.checks import check_table, generator
 
 GOALS = ("minimize", "maximize", "explore")
 MOST_RUNS = 2000  # the teacher's time is cubic in them
@@ -54,8 +52,9 @@ def suggest(
     """
     if goal not in GOALS:
         raise ValueError(f"goal must be one of {', '.join(GOALS)}, not {goal!r}")
-    check_scalar(n, "n", Integral, min_val=1)
-    (numbers, schema), results = check_table(BaseEstimator(), X), to_numpy(y)
+    if not (isinstance(n, Integral) and n >= 1):
+        raise ValueError(f"n must be a whole number, at least 1, not {n!r}")
+    (numbers, schema), results = check_table(X), to_numpy(y)
     if results.shape not in ((len(numbers),), (len(numbers), 1)):
         raise ValueError(
             f"y must have one result for each of {len(numbers)} runs, not {results.shape}"

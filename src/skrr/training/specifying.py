@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from skrr.estimators.training import Training
 from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.bounds import position_of
+from skrr.training.table import Training
 
 
 def check_max_error(given: Any, n_targets: int) -> Floats | None:

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import column_or_1d
 
 from skrr.data.prepared.examples import Examples
 from skrr.runtime.arrays import Floats, Indices
@@ -64,8 +63,6 @@ def read_classes(y: Any) -> tuple[Any, Indices]:
         raise ValueError("a classifier requires y to be passed, but the target y is None")
     values = _one_column(y)
     classes, codes = number_labels(values)
-    if classes.dtype.kind == "c":
-        raise ValueError("Complex data not supported")
     if classes.dtype.kind == "f" and len(classes) > 2 and (classes != classes.round()).any():
         raise ValueError(
             "Unknown label type: the target is continuous, for it has fractions; predict it with "
@@ -119,7 +116,12 @@ def _limit_classes(count: int, most: int) -> None:
 
 
 def _one_column(y: Any) -> Any:
-    return column_or_1d(_without_gaps(y, "target 'y'"), warn=True)
+    values = _without_gaps(y, "target 'y'")
+    if values.ndim == 1 and values.dtype.kind != "c":
+        return values
+    from sklearn.utils import column_or_1d
+
+    return column_or_1d(values, warn=True)
 
 
 def _without_gaps(labels: Any, what: str) -> Any:
@@ -151,6 +153,6 @@ def _look_like_classes(values: Any) -> bool:
             f"{'classes' if classes else 'a quantity'}; give the task as classification or "
             "regression to say which they are",
             AmbiguousTargetWarning,
-            stacklevel=6,
+            stacklevel=7,
         )
     return classes

@@ -8,18 +8,18 @@ import numpy as np
 from skrr.data.prepared.examples import Examples
 from skrr.data.prepared.expansion import expand
 from skrr.data.prepared.table import Prepared, as_given
-from skrr.estimators.labels import number_labels
-from skrr.estimators.validation import (
+from skrr.runtime.arrays import Floats, Indices
+from skrr.runtime.inputs import column_names
+from skrr.runtime.model import Model
+from skrr.runtime.schema import Schema
+from skrr.training.checks import (
     check_periods,
     check_table,
     check_targets,
     check_weights,
     target_names,
 )
-from skrr.runtime.arrays import Floats, Indices
-from skrr.runtime.inputs import column_names
-from skrr.runtime.model import Model
-from skrr.runtime.schema import Schema
+from skrr.training.labels import number_labels
 
 _LEAST_GROUPS = 3
 
@@ -75,13 +75,11 @@ class Training:
         )
 
 
-def check_training(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any = None
-) -> Training:
+def check_training(X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Training:
     names, targets = column_names(X), target_names(y)
     if y is None:
         raise ValueError("a regressor requires y to be passed, but the target y is None")
-    X, schema = check_table(estimator, X)
+    X, schema = check_table(X)
     y, flat_output = check_targets(y)
     if len(y) != len(X):
         raise ValueError(f"X has {len(X)} rows but y has {len(y)}")

@@ -1,0 +1,1 @@
+"""From a user's table to a fit, without scikit-learn: for the estimators and the command."""
