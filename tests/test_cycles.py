@@ -16,7 +16,8 @@ from tables import classify, fit, rmse
 import skrr
 from skrr.cli.main import main
 from skrr.data.prepared.cycles import DAY, WEEK, YEAR, helpful
-from skrr.runtime.ops import NUMPY, NumpyOps, Ops
+from skrr.runtime.numpy_ops import NUMPY, NumpyOps
+from skrr.runtime.ops import Ops
 
 NOISE = 0.5
 

@@ -26,7 +26,8 @@ from skrr.export.probes import make_probes
 from skrr.export.request import Request
 from skrr.runtime.encoding import Encoding
 from skrr.runtime.formula import Formula, Trend, factors_of
-from skrr.runtime.ops import NUMPY, Centers
+from skrr.runtime.numpy_ops import NUMPY
+from skrr.runtime.ops import Centers
 from skrr.runtime.schema import Schema
 
 pytestmark = [

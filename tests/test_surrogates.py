@@ -14,7 +14,7 @@ from tables import NOISE, fit, fit_published, make_classes, make_mixed, make_tab
 import skrr
 from skrr.runtime.duals import jacobian
 from skrr.runtime.kernels import NAMED_KERNELS
-from skrr.runtime.ops import NUMPY
+from skrr.runtime.numpy_ops import NUMPY
 
 
 def differences(function, X, step=1e-6):

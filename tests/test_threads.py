@@ -10,6 +10,7 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import SimpleNamespace
 
+import formulas
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -134,11 +135,12 @@ def run(program, *options, folder, **more):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs symbolic links")
-def test_a_large_batch_is_predicted_where_only_numpy_is_installed(fitted, tmp_path):
+def test_a_large_batch_is_predicted_where_only_numpy_is_installed(tmp_path):
+    fitted = formulas.regression()
     for package in (np, skrr):
         (tmp_path / package.__name__).symlink_to(Path(package.__file__).parent)
     skrr.save(fitted, tmp_path / "model")
-    np.save(tmp_path / "X.npy", X := make_table(300_000)[0])
+    np.save(tmp_path / "X.npy", X := formulas.make_rows(300_000))
     program = """if True:
         import importlib.util, numpy, skrr
         assert not importlib.util.find_spec("threadpoolctl")
@@ -148,11 +150,11 @@ def test_a_large_batch_is_predicted_where_only_numpy_is_installed(fitted, tmp_pa
     assert_allclose(np.load(tmp_path / "y.npy"), fitted.predict(X), atol=1e-9)
 
 
-def test_only_a_fit_allocates_the_block_that_tunes_malloc(fitted, tmp_path):
-    skrr.save(fitted, tmp_path / "model")
+def test_only_a_fit_allocates_the_block_that_tunes_malloc(tmp_path):
+    skrr.save(formulas.regression(), tmp_path / "model")
     program = f"""if True:
         import sys, tracemalloc, numpy, skrr, threadpoolctl
-        X = numpy.zeros((300_000, 4))
+        X = numpy.zeros((300_000, 5))
         tracemalloc.start()
         skrr.load({str(tmp_path / "model")!r}).predict(X)
         peak = tracemalloc.get_traced_memory()[1]
@@ -163,3 +165,13 @@ def test_only_a_fit_allocates_the_block_that_tunes_malloc(fitted, tmp_path):
     """
     printed = run(program, folder=None, env=os.environ | {"OMP_NUM_THREADS": "1"})
     assert printed.split() == [b"True", b"False", b"True"]
+
+
+def test_a_blas_that_was_built_without_threads_sets_no_limit():
+    serial = {"num_threads": 1, "threading_layer": "disabled"}
+    usual = {"num_threads": 6, "threading_layer": "pthreads"}
+    assert threads._allowed_threads(SimpleNamespace(info=lambda: [usual, serial])) == 6
+    assert (
+        threads._allowed_threads(SimpleNamespace(info=lambda: [usual, usual | {"num_threads": 2}]))
+        == 2
+    )

@@ -7,7 +7,8 @@ import numpy as np
 
 from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.model import Model, model_of
-from skrr.runtime.ops import NUMPY, Ops, Value
+from skrr.runtime.numpy_ops import NUMPY
+from skrr.runtime.ops import Ops, Value
 
 IN_DOUBLE = "float cannot follow this model closely enough, so the export computes in double"
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skrr.runtime.arrays import Floats, Indices
-from skrr.runtime.ops import squared_distances
+from skrr.runtime.numpy_ops import squared_distances
 
 _NEIGHBOURS = 5
 # New rows also fall outside the old ones, where a model that is never asked goes astray.

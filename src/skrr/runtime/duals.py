@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from skrr.runtime.arrays import Floats, Indices
-from skrr.runtime.ops import NUMPY, Centers, Ops, Value
+from skrr.runtime.numpy_ops import NUMPY
+from skrr.runtime.ops import Centers, Ops, Value
 
 # Each function's derivative, from its argument x and its result y.
 _DERIVATIVES: dict[str, Callable[[Floats, Floats], Floats]] = {

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skrr.runtime.arrays import Floats, Indices
-from skrr.runtime.ops import NUMPY, Ops, Value
+from skrr.runtime.numpy_ops import NUMPY
+from skrr.runtime.ops import Ops, Value
 
 _NUMBERS = ("low", "high", "origin", "warp", "scale", "missing")
 # Above this scale a warp is so slight that log(1 + z) would lose digits, and needs the slow log1p.

@@ -6,7 +6,8 @@ import numpy as np
 
 from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.formula import Formula
-from skrr.runtime.ops import NUMPY, Ops, Value
+from skrr.runtime.numpy_ops import NUMPY
+from skrr.runtime.ops import Ops, Value
 
 # A trim counts standard deviations among the units. In fixed point it has this scale and limit.
 TRIM_SCALE, LARGEST_TRIM = 2**20, 64.0

@@ -17,7 +17,8 @@ import numpy as np
 from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.encoding import Encoding
 from skrr.runtime.kernels import Kernel
-from skrr.runtime.ops import NUMPY, Centers, Ops, Value
+from skrr.runtime.numpy_ops import NUMPY, NUMPY_COMPLETE, ONE_ROW
+from skrr.runtime.ops import Centers, Ops, Value
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +80,8 @@ class Formula:
         """Return eta, for rows that hold the encoding's `source` columns."""
         if not len(self.encoding):
             return self.bounded(ops.constant(self.intercept, values), ops)
+        if ops is NUMPY_COMPLETE and len(values) == 1 and self.kernel.form == "gaussian":
+            return self.predictor(values[0], ONE_ROW)[None]
         return self.at_points(self.encoding.encode(values, ops), ops)
 
     def at_points(self, points: Value, ops: Ops = NUMPY) -> Value:
@@ -88,10 +91,10 @@ class Formula:
         if self.trend is not None:
             step = None if self.edges is None else points - held
             eta = ops.polynomial(held, step, self.trend.factors, self.trend.coefficients) + eta
-        if self.centers is not None:
+        if self.centers is not None and self.weights is not None:
             z = held if self._leading is None else ops.take(held, self._leading)
             z = z if self.rotation is None else z @ self.rotation
-            eta = self.kernel.evaluate(ops, z, self.centers) @ self.weights + eta
+            eta = self.kernel.weighted(ops, z, self.centers, self.weights) + eta
         return self.bounded(eta, ops)
 
     def link(self, eta: Value, ops: Ops = NUMPY) -> Value:

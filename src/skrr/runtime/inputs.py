@@ -145,7 +145,7 @@ def number_reader(
     The columns are at `positions` in this table, and were at `source` in the training table.
     """
     is_array = isinstance(table, np.ndarray)
-    if is_array and table.dtype.kind in "fiub" and not (schema.categories or schema.dates):
+    if is_array and table.dtype.kind in "fiub" and schema.is_numeric:
         return lambda start: (
             table[start : start + step].T[positions].astype(np.float64, copy=False).T
         )

@@ -9,7 +9,8 @@ import numpy as np
 from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.encoding import Encoding
 from skrr.runtime.formula import Formula
-from skrr.runtime.ops import NUMPY, Ops, Value
+from skrr.runtime.numpy_ops import NUMPY
+from skrr.runtime.ops import Ops, Value
 
 # Quantiles are kept at these log odds. Between and beyond them, they are linear in the log odds.
 LEVELS = np.linspace(-6, 6, 25)

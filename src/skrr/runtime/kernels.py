@@ -8,7 +8,8 @@ from operator import mul
 import numpy as np
 
 from skrr.runtime.arrays import Floats
-from skrr.runtime.ops import NUMPY, Centers, Ops, Value, largest_exponent
+from skrr.runtime.numpy_ops import NUMPY, largest_exponent
+from skrr.runtime.ops import Centers, Ops, Value
 
 _MATERN_POLYNOMIALS = {0.5: [1.0], 1.5: [1.0, 1.0], 2.5: [1.0, 1.0, 1 / 3]}
 LARGEST_DEGREE = 10
@@ -88,6 +89,11 @@ class Kernel:
     def __call__(self, rows: Floats, centers: Floats) -> Floats:
         """Return the kernel's value for every row and centre."""
         return self.evaluate(NUMPY, rows, Centers(centers))
+
+    def weighted(self, ops: Ops, x: Value, centers: Centers, weights: Floats) -> Value:
+        if self.form == "gaussian":
+            return ops.gaussian_sum(x, centers, weights)
+        return self.evaluate(ops, x, centers) @ weights
 
     def evaluate(self, ops: Ops, x: Value, centers: Centers) -> Value:
         if self.form == "precomputed":  # the coordinates are the similarities to the centres

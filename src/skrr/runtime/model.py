@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,8 @@ from skrr.runtime.inputs import (
     refuse_infinite,
 )
 from skrr.runtime.intervals import IntervalModel
-from skrr.runtime.ops import NUMPY, NUMPY_COMPLETE, Ops, Value
+from skrr.runtime.numpy_ops import NUMPY, NUMPY_COMPLETE
+from skrr.runtime.ops import Ops, Value
 from skrr.runtime.schema import Schema
 
 BYTES_PER_NUMBER = 4
@@ -87,7 +89,7 @@ class Model:
     def n_bytes(self) -> int:
         return BYTES_PER_NUMBER * self.formula.n_numbers
 
-    @property
+    @cached_property
     def source(self) -> Indices:
         """The columns that the formula takes: one for each coordinate."""
         return self.formula.encoding.source
@@ -345,10 +347,15 @@ class Model:
         is_flat = self.flat_output if self.classes is None else len(self.classes) == 2
         return outputs[..., 0] if is_flat else outputs
 
-    @property
+    @cached_property
     def row_cost(self) -> int:
         """How many values the formula computes for a row, roughly."""
-        return self.n_centers + 3 * self.n_terms + len(self.source) + len(self.formula.intercept)
+        return self.n_centers + self.n_terms + len(self.source) + len(self.formula.intercept)
+
+    @cached_property
+    def _tiled_cost(self) -> int:
+        """Those of them that NumPy takes a few rows at a time, however long the block is."""
+        return self.n_centers * (self.formula.kernel.form == "gaussian")
 
     def _in_all_columns(self, of_used: Floats) -> Floats:
         """Widen (rows, used columns, outputs) with zeros."""
@@ -363,6 +370,11 @@ class Model:
         self, function: Callable[[Floats, Ops], Any], X: Any, source: Indices, passes: int = 1
     ) -> Any:
         """Apply a function, as costly as so many predictions, to blocks of X's `source` columns."""
+        is_row = type(X) is np.ndarray and X.shape == (1, self.n_columns) and X.dtype == np.float64
+        if is_row and self.schema.is_numeric:  # finding the blocks would cost as much as the row
+            values = X.take(source, axis=1)
+            if isfinite(sum(values.tolist()[0])):
+                return function(values, NUMPY_COMPLETE)
         table, positions = as_table(X), source
         if self.column_names is not None and (names := column_names(X)) is not None:
             positions = np.array(locate_columns(self.labels(source), names), dtype=np.intp)
@@ -379,9 +391,12 @@ class Model:
 
         reader = partial(number_reader, table, positions, source, self.labels, self.schema)
         width = passes * self.row_cost + max(len(source) - len(self.source), 0)
-        # The user's own kernel may not be safe on several threads.
-        may_thread = function is not _unchanged and not callable(self.formula.kernel.form)
-        return map_blocks(apply, reader, len(table), width, may_thread)
+        # The user's own kernel may not be safe on several threads. Terms alone are short calls,
+        # between which threads would mostly wait for Python's lock.
+        shares_well = self.n_centers > 0 and function is not _unchanged
+        may_thread = shares_well and not callable(self.formula.kernel.form)
+        tiled = self._tiled_cost * (passes == 1)
+        return map_blocks(apply, reader, len(table), width - tiled, may_thread, tiled)
 
     def __repr__(self) -> str:
         used = len(self.used_columns)

@@ -1,8 +1,8 @@
-"""The operations that the model's formula is written in, and NumPy's version of them.
+"""The operations that the model's formula is written in.
 
 A value is a matrix with a row for each row of the table. Values take `+`, `-` and `*` with each
 other, with numbers and with a constant for each column, and `@` with a constant matrix. A value of
-one column broadcasts. All other arguments are constants. An export supplies the same operations.
+one column broadcasts. All other arguments are constants. NumPy and each export supply them.
 """
 
 from abc import ABC, abstractmethod
@@ -17,7 +17,6 @@ import numpy as np
 from skrr.runtime.arrays import Floats, Indices
 
 Value: TypeAlias = Any
-_FEW_ROWS = 200  # below which the cost of a call counts for more than that of the arithmetic
 _SINE = [(-1) ** k / factorial(2 * k + 1) for k in range(10)]  # exact to 3e-16 up to pi / 2
 
 
@@ -91,6 +90,9 @@ class Ops(ABC):
     def gaussians(self, x: Value, centers: Centers) -> Value:
         """Return exp(-squared distance) to each centre."""
 
+    def gaussian_sum(self, x: Value, centers: Centers, weights: Floats) -> Value:
+        return self.gaussians(x, centers) @ weights
+
     def cosine(self, turns: Value, doublings: Floats) -> Value:
         """Return cos(2 pi turns), for up to 2^doublings turns of each column either way.
 
@@ -126,124 +128,3 @@ class Ops(ABC):
                 slopes = slopes * factor + terms * self.take(step, columns)
             terms = terms * factor
         return (terms if slopes is None else terms + slopes) @ coefficients
-
-
-class NumpyOps(Ops):
-    def constant(self, values: Floats, like: Floats) -> Floats:
-        filled = np.empty((len(like), len(values)), order="F")
-        filled[:] = values
-        return filled
-
-    def take(self, x: Floats, columns: Indices) -> Floats:
-        return x.T.take(columns, axis=0).T  # whole columns copy far faster than cells
-
-    def join(self, parts: Sequence[Floats]) -> Floats:
-        return np.concatenate([part.T for part in parts]).T
-
-    def put(self, x: Floats, columns: Indices, part: Floats) -> Floats:
-        x[:, columns] = part
-        return x
-
-    def clip(self, x: Floats, low: Floats | float, high: Floats | float) -> Floats:
-        clipped = np.maximum(x, low)
-        return np.minimum(clipped, high, out=clipped)
-
-    def apply(self, function: str, x: Floats) -> Floats:
-        return getattr(np, function)(x)
-
-    def least(self, x: Floats) -> Floats:
-        return x.min(axis=1, keepdims=True)
-
-    def softmax(self, x: Floats) -> Floats:
-        logits = np.ascontiguousarray(x.T)  # sums over a few classes are far faster this way
-        odds = np.exp(logits - logits.max(axis=0))
-        return (odds / odds.sum(axis=0)).T
-
-    def fill_gaps(self, x: Floats, inputs: Floats, fills: Floats) -> Floats:
-        np.copyto(x, fills, where=np.isnan(inputs))
-        return x
-
-    def look_up(self, codes: Floats, tables: Sequence[Floats]) -> Floats:
-        entries = np.empty_like(codes)
-        for index, table in enumerate(tables):
-            own, last = codes[:, index], len(table) - 1
-            listed = (own >= 0) & (own < last) & (own == np.floor(own))
-            entries[:, index] = table[np.where(listed, own, last).astype(np.intp)]
-        return entries
-
-    def interpolate(self, x: Floats, curves: Floats) -> Floats:
-        knots = np.fmin(x, curves.shape[1] - 2).astype(np.intp)  # fmin passes over a gap
-        shares = x - knots
-        knots += np.arange(0, curves.size, curves.shape[1])
-        left = curves.take(knots)
-        return left + shares * (curves.take(knots + 1) - left)
-
-    def distances(self, x: Floats, centers: Floats, power: int = 2, exact: bool = False) -> Floats:
-        if power == 2 and not exact:
-            return np.abs(squared_distances(centers, x)).T
-        total = np.zeros((len(x), len(centers)))
-        for own, center_values in zip(x.T, centers.T, strict=True):
-            differences = np.subtract.outer(own, center_values)
-            total += np.abs(differences, out=differences) if power == 1 else differences**2
-        return total
-
-    def gaussians(self, x: Floats, centers: Centers) -> Floats:
-        values = _lifted(x, centers.precisions is None).T @ centers.exponents
-        values.clip(-largest_exponent(values.itemsize), 0, out=values)
-        return np.exp(values, out=values)
-
-    def cosine(self, turns: Floats, doublings: Floats) -> Floats:
-        return np.cos(2 * np.pi * (self.clip(turns, -(2.0**doublings), 2.0**doublings) % 1))
-
-    def polynomial(
-        self, x: Floats, step: Floats | None, factors: Indices, coefficients: Floats
-    ) -> Floats:
-        # Most blocks lie within the training range, and take no step.
-        step = step if step is not None and np.count_nonzero(step) else None
-        return super().polynomial(x, step, factors, coefficients)
-
-
-class _CompleteOps(NumpyOps):
-    """For rows that are known to have no gaps."""
-
-    def fill_gaps(self, x: Floats, inputs: Floats, fills: Floats) -> Floats:
-        return x
-
-
-NUMPY, NUMPY_COMPLETE = NumpyOps(), _CompleteOps()
-
-
-def gaussian(rows: Floats, centers: Floats) -> Floats:
-    """Return exp(-|row - center|^2) for every pair."""
-    return NUMPY.gaussians(rows, Centers(centers))
-
-
-def squared_distances(rows: Floats, centers: Floats) -> Floats:
-    """Return |row - center|^2 for every pair, by one matrix product."""
-    if len(rows) < len(centers):  # lifting centres is the slower, so the fewer serve as those
-        return -Centers(rows).exponents.T @ _lifted(centers)
-    return _lifted(rows).T @ -Centers(centers).exponents
-
-
-def largest_exponent(itemsize: int) -> float:
-    """Return the e for which exp(-e) is far below the rounding error of a float of this size.
-
-    Kernel values are floored there: smaller ones would change nothing, but their products
-    become subnormal numbers, on which processors are many times slower.
-    """
-    return 20.0 if itemsize == 4 else 60.0
-
-
-def _lifted(rows: Floats, summed: bool = True) -> Floats:
-    """Return (x, x^2, 1), with a column for each row."""
-    width = rows.shape[1]
-    lifted = np.empty((width + (1 if summed else width) + 1, len(rows)), rows.dtype)
-    lifted[:width] = rows.T
-    if not summed:
-        np.square(lifted[:width], out=lifted[width:-1])
-    elif len(rows) < _FEW_ROWS:
-        np.vecdot(rows, rows, out=lifted[-2])
-    else:
-        np.einsum("ij,ij->j", lifted[:-2], lifted[:-2], out=lifted[-2])
-    lifted[-1] = 1
-    return lifted

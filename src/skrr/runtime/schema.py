@@ -32,6 +32,10 @@ class Schema:
     whole: tuple[int, ...] = ()  # columns of many different whole numbers, such as counts
     periods: dict[int, float] = field(default_factory=dict)  # of columns that a fit is to wrap
 
+    @property
+    def is_numeric(self) -> bool:
+        return not (self.categories or self.dates)
+
     def only(self, used: Collection[int]) -> "Schema":
         """Forget the categories of columns that a model does not use."""
         categories = {at: each if at in used else () for at, each in self.categories.items()}

@@ -91,7 +91,9 @@ def _blas(with_scipy: bool) -> Any:
 
 
 def _allowed_threads(libraries: Any) -> int:
-    if counts := [each["num_threads"] for each in libraries.info()]:
+    # Some packages bring a BLAS that is built without threads, which is no limit of the user's.
+    threaded = (each for each in libraries.info() if each.get("threading_layer") != "disabled")
+    if counts := [each["num_threads"] for each in threaded]:
         return int(min(counts))
     # threadpoolctl does not see Apple's Accelerate. joblib limits its workers by these variables.
     limits = (os.environ.get(name, "") for name in ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS"))

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from skrr.data.prepared.repeats import group_means, number_distinct
 from skrr.runtime.arrays import Floats, Indices
-from skrr.runtime.ops import squared_distances
+from skrr.runtime.numpy_ops import squared_distances
 
 _PROBES, _PROBED_CELLS = 128, 10**7
 # Clusters are at most this wide, in ranges of a column, and this many times as far apart.

@@ -4,7 +4,7 @@ import numpy as np
 
 from skrr.data.rows.blocks import namespace
 from skrr.runtime.arrays import Array
-from skrr.runtime.ops import largest_exponent
+from skrr.runtime.numpy_ops import largest_exponent
 
 
 def bounded_exp(exponent: Array, overwrite: bool = False) -> Array:

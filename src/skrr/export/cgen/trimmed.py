@@ -17,7 +17,8 @@ from skrr.export.probes import Probes
 from skrr.export.request import Request
 from skrr.runtime.arrays import Floats
 from skrr.runtime.family import TRIM_SCALE, Family
-from skrr.runtime.ops import NUMPY, Ops, Value
+from skrr.runtime.numpy_ops import NUMPY
+from skrr.runtime.ops import Ops, Value
 
 _PROBED_TRIM = 3.0  # standard deviations either way
 

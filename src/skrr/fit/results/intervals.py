@@ -15,7 +15,8 @@ from skrr.runtime.encoding import Encoding
 from skrr.runtime.formula import Formula, Trend
 from skrr.runtime.intervals import LEVELS, IntervalModel
 from skrr.runtime.model import Model
-from skrr.runtime.ops import Centers, gaussian, squared_distances
+from skrr.runtime.numpy_ops import gaussian, squared_distances
+from skrr.runtime.ops import Centers
 
 # An anchor is the mean of at least five rows, so that it gives none away.
 _MOST_ANCHORS, _LEAST_MEMBERS, _MOST_COORDINATES = 16, 5, 24

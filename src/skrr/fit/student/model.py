@@ -15,7 +15,8 @@ from skrr.data.rows.exponential import bounded_exp
 from skrr.fit.student.space import Space
 from skrr.runtime.arrays import Array, Floats, Indices
 from skrr.runtime.formula import factors_of
-from skrr.runtime.ops import NUMPY, Centers
+from skrr.runtime.numpy_ops import NUMPY
+from skrr.runtime.ops import Centers
 
 # Terms share the centres' ridge penalty. A factor makes a line's far weaker, as a sharp linear
 # boundary needs, and one that falls with the degree holds high powers back.

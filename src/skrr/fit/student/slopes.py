@@ -8,7 +8,7 @@ import numpy as np
 from skrr.fit.student.model import Student
 from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.formula import factors_of
-from skrr.runtime.ops import NUMPY
+from skrr.runtime.numpy_ops import NUMPY
 
 _DRAWS = 2048  # of each kind of point
 # How many descents start, and their steps. A quick search serves until it finds nothing more.

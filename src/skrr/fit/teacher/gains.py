@@ -3,7 +3,7 @@
 import numpy as np
 
 from skrr.runtime.arrays import Floats
-from skrr.runtime.ops import gaussian
+from skrr.runtime.numpy_ops import gaussian
 
 _CENTERS, _MOST_TARGETS = 96, 8
 _SIZES = np.array([1, 2, 4, 8, 16, 32, 64])

@@ -10,7 +10,7 @@ from scipy.special import expit
 from skrr.data.prepared.groups import members_of
 from skrr.papers.linalg import cholesky, solve_factored, solve_lower
 from skrr.runtime.arrays import Floats, Indices
-from skrr.runtime.ops import gaussian
+from skrr.runtime.numpy_ops import gaussian
 
 LINEAR = 0.0  # as a sharpness: the points themselves are the features
 _CANDIDATES, _MOST_CENTERS, _NEGLIGIBLE_PIVOT = 600, 300, 1e-4

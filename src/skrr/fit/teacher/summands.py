@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import get_blas_funcs
 
 from skrr.runtime.arrays import Floats
-from skrr.runtime.ops import gaussian
+from skrr.runtime.numpy_ops import gaussian
 
 GAUSSIAN = 0  # in a list of degrees
 

@@ -12,7 +12,7 @@ import numpy as np
 from skrr.data.prepared.outliers import gap_above, share_a_column
 from skrr.fit.teacher.model import Part, Teacher
 from skrr.runtime.arrays import Array, Floats, Indices
-from skrr.runtime.ops import squared_distances
+from skrr.runtime.numpy_ops import squared_distances
 
 _MOST_TYPOS, _MOST_CODES = 0.03, 0.25  # shares of the rows; a code is the same value each time
 _LEAST_RATIO, _FAR_RATIO = 1.8, 3.0  # to the next error; to the next target

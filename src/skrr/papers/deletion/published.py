@@ -9,7 +9,7 @@ from skrr.papers.deletion.copies import DistinctRows
 from skrr.papers.deletion.leave_one_out import loo_errors, quick_loo_errors
 from skrr.papers.deletion.path import CentredRidge, DeletionPath
 from skrr.runtime.arrays import Floats, Indices
-from skrr.runtime.ops import squared_distances
+from skrr.runtime.numpy_ops import squared_distances
 
 DEFAULT_ALPHAS = np.logspace(-8, 3, 45)  # four to a decade, over which the error is smooth
 # The paper's rule alone ruins skewed and low-noise targets, so the loss may also rise by no
