@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 
 from skrr.data.rows.devices import Place, made_current, open_device
+from skrr.runtime.batches import short_buffers
 from skrr.runtime.threads import Threads, open_threads
 
 
@@ -29,7 +30,7 @@ def computing(device: str = "cpu") -> Iterator[None]:
     """Run this thread's sums on the device, or on as many threads as BLAS was allowed."""
     place = open_device(device)
     _keep_freed_memory()
-    with made_current(place), open_threads() as threads:
+    with made_current(place), short_buffers(), open_threads() as threads:
         token = _current.set(Engine(threads, place))
         try:
             yield

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from skrr.fit.student.effects import in_chunks, moved_centers, moved_trend
 from skrr.fit.student.model import Student
 from skrr.fit.student.space import EDGE
 from skrr.runtime.arrays import Array, Floats
@@ -39,9 +40,10 @@ def write_formula(
         student.projection.T[0] if student.is_rotated else student.projection,
         1,
     )
-    continued = _continued(student, unit[:_TESTED_ROWS]) & free[student.space.kept]
+    continued, runs_away = _beyond_the_ends(student, unit[:_TESTED_ROWS])
+    continued &= free[student.space.kept]
     logs, factors = student.log_precisions, student.gains / np.prod(gain**student.powers, axis=1)
-    held = np.where(_runs_away(student, unit[:_TESTED_ROWS]), _NEAR_EDGE, EDGE)
+    held = np.where(runs_away, _NEAR_EDGE, EDGE)
     formula = replace(base, encoding=encode(student, np.where(continued, REACH, held)).scaled(gain))
     if continued.any():
         formula = replace(formula, edges=np.outer([-EDGE, EDGE], gain))
@@ -77,38 +79,29 @@ def encode(student: Student, reach: Floats | float = EDGE) -> Encoding:
     return replace(encoding, curves=tuple(curves))
 
 
-def _continued(student: Student, unit: Floats) -> Array:
-    """Tell for each end of each coordinate whether the trend may go on along its tangent."""
-    continued = np.zeros((2, len(student.space)), dtype=bool)
-    if student.curves is not None:
-        return continued
-    trend = student.weights[student.n_centers :].T
-    for index in np.flatnonzero(student.powers.any(axis=0)):
-        moved, shape = _moved(student, unit, index, [_INNER, _INNER + 1e-4, EDGE - 1e-4, EDGE])
-        whole = student.outputs(moved).reshape(shape)
-        own = (trend @ student.terms(moved)).reshape(shape)
-        change = whole[:, :, -1:] - whole[:, :, :1]
-        tangents = np.diff(own, axis=2)[:, :, ::2] * (EDGE - _INNER) / 1e-4
-        misses = ((tangents - change) ** 2).sum(axis=(0, 3)).max(axis=1)
-        continued[:, index] = misses < _TOLERATED_SHARE * (change**2).sum(axis=(0, 2, 3))
-    return continued
+def _beyond_the_ends(student: Student, unit: Floats) -> tuple[Array, Array]:
+    """Tell two things for each end of each coordinate.
+
+    The first is whether the trend may go on along its tangent, and the second whether a high power
+    takes over beyond the data.
+    """
+    continued, runs_away = np.zeros((2, 2, len(student.space)), dtype=bool)
+    if student.curves is not None:  # which hold their ends
+        return continued, runs_away
+    u, ends = student.encode(unit).T, [0, 3, 4, 5]
+    stations = np.outer([-1, 1], [_INNER, _INNER + 1e-4, EDGE - 1e-4, EDGE, 1, 2 - EDGE])
+    size = stations.size * len(unit) * student.weights.shape[1]
+    for own in in_chunks(np.flatnonzero(student.powers.any(axis=0)), size):
+        shape = (student.weights.shape[1], len(own), 2, -1, len(unit))  # by end, station and row
+        trend = moved_trend(student, u, own, stations.reshape(1, -1, 1)).reshape(shape)
+        rest = moved_centers(student, u, own, stations[:, ends].reshape(1, -1, 1)).reshape(shape)
+        inner, edge, end, inside = (trend[:, :, :, ends] + rest).transpose(3, 0, 1, 2, 4)
+        tangents = (trend[:, :, :, 1:4:2] - trend[:, :, :, :3:2]) * ((EDGE - _INNER) / 1e-4)
+        misses = _squares(tangents - (edge - inner)[:, :, :, None]).max(axis=2)
+        continued[:, own] = (misses < _TOLERATED_SHARE * _squares(edge - inner)).T
+        runs_away[:, own] = (_squares(edge - end) > _RUNAWAY_RATIO**2 * _squares(end - inside)).T
+    return continued, runs_away & (student.powers > 2).any(axis=0)
 
 
-def _runs_away(student: Student, unit: Floats) -> Array:
-    """Tell for each end of each coordinate whether a high power takes over beyond the data."""
-    away = np.zeros((2, len(student.space)), dtype=bool)
-    for index in np.flatnonzero((student.powers > 2).any(axis=0)):
-        moved, shape = _moved(student, unit, index, [2 - EDGE, 1, EDGE])
-        changes = np.diff(student.outputs(moved).reshape(shape), axis=2)
-        inside, outside = (changes**2).sum(axis=(0, 3)).T
-        away[:, index] = outside > _RUNAWAY_RATIO**2 * inside
-    return away
-
-
-def _moved(
-    student: Student, unit: Floats, index: np.intp, stations: list[float]
-) -> tuple[Floats, tuple[int, ...]]:
-    """Return the rows with one coordinate at each station of each end, and their outputs' shape."""
-    moved = np.tile(student.encode(unit).T, 2 * len(stations))
-    moved[index] = np.outer([-1, 1], stations).repeat(len(unit))
-    return moved, (-1, 2, len(stations), len(unit))
+def _squares(changes: Floats) -> Floats:
+    return (changes * changes).sum(axis=(0, -1))

@@ -37,6 +37,9 @@ class Lesson:
     def take(self, rows: Indices | slice) -> "Lesson":
         return Lesson(self.unit[rows], self.targets[rows], self.weights[rows])
 
+    def head(self, count: int) -> "Lesson":
+        return self if count >= len(self) else self.take(slice(count))
+
 
 @dataclass(frozen=True)
 class Goal(ABC):
@@ -94,9 +97,9 @@ class Goal(ABC):
 
     def system(self, student: Student, known: bool) -> tuple[RidgeSystem, float]:
         """Return the ridge problem near a student's weights, if `known`, and its rows' weight."""
-        lesson = self.fitted.take(
-            slice(max(_ENOUGH_ROWS, _ROWS_PER_PARAMETER * len(student.weights)))
-        )
+        if (system := self._of_polynomial(student)) is not None:
+            return system, float(self.fitted.weights.sum())
+        lesson = self.fitted.head(max(_ENOUGH_ROWS, _ROWS_PER_PARAMETER * len(student.weights)))
         system = newton_system(
             self.rows(student, lesson), self.loss, student, student if known else None
         )
@@ -104,6 +107,8 @@ class Goal(ABC):
 
     def train(self, student: Student, steps: int, lesson: Lesson | None = None) -> Student:
         """Return the student trained, with its weights solved on all the rows."""
+        if lesson is None and (system := self._of_polynomial(student)) is not None:
+            return replace(student, weights=system.solve())
         lesson = self.fitted if lesson is None else lesson
         if student.n_centers or isinstance(self.loss, SoftmaxLoss):
             count = np.clip(
@@ -174,6 +179,29 @@ class Goal(ABC):
     def of_centers(self, count: int, powers: Indices) -> Student:
         student = replace(self.of_terms(powers), projection=self.scales)
         return student.with_more(student.encode(self.places(count)), powers)
+
+    def _of_polynomial(self, student: Student) -> RidgeSystem | None:
+        """Under squared error, one sum over all the offered terms serves any choice of them."""
+        is_plain = not student.n_centers and student.curves is None and len(student.powers)
+        whole = np.array_equal(student.space.kept, self.space.kept)
+        if not (is_plain and whole and isinstance(self.loss, SquaredLoss)):
+            return None
+        places = [self._term_places.get(bytes(own), -1) for own in student.powers]
+        if min(places) < 0:
+            return None
+        if (key := bytes(student.space.warps)) not in self._term_systems:
+            every = replace(self.of_terms(self.terms), space=student.space)
+            rows = self.rows(every, self.fitted)
+            self._term_systems[key] = newton_system(rows, self.loss, every, None)
+        return self._term_systems[key].only(np.array(places))
+
+    @cached_property
+    def _term_places(self) -> dict[bytes, int]:
+        return {bytes(own): at for at, own in enumerate(self.terms)}
+
+    @cached_property
+    def _term_systems(self) -> dict[bytes, RidgeSystem]:
+        return {}
 
     @cached_property
     def _least_error(self) -> Floats:

@@ -16,6 +16,7 @@ from skrr.fit.student.model import Student
 from skrr.fit.student.ridge import RidgeSystem, rounding
 from skrr.papers.linalg import cholesky, solve_lower
 from skrr.runtime.arrays import Floats
+from skrr.runtime.numpy_ops import aligned
 
 _LONGEST_MOVE, _LONGEST_STRETCH = 10.0, 3.0  # in kernel widths; in log scale
 _LEAST_GAIN = 3e-5  # of a step, in units of the loss
@@ -47,7 +48,7 @@ class _Rows:
         self.targets, self.count = np.ascontiguousarray(targets.T), len(weights)
         # The kernel's own exponential applies the weight.
         self._lifted = np.vstack([u, u * u, np.ones_like(self.roots), np.log(self.roots)])
-        self._design = np.empty((len(student.weights), self.count), u.dtype)
+        self._design = aligned(len(student.weights), self.count, u.dtype)
         self._design[student.n_centers :] = student.terms(u) * self.roots
 
     def design(self, student: Student) -> Floats:

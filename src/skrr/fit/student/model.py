@@ -48,12 +48,12 @@ class Student:
     def is_rotated(self) -> bool:
         return self.projection.ndim == 2
 
-    @property
+    @cached_property
     def seen(self) -> Array:
         """Whether the centres see each coordinate."""
         return self.projection.reshape(len(self.space), -1).any(axis=1) & bool(self.n_centers)
 
-    @property
+    @cached_property
     def used(self) -> Array:
         return self.seen | self.powers.any(axis=0)
 
@@ -64,14 +64,14 @@ class Student:
             return np.zeros(len(self.space), dtype=bool)
         return np.abs(np.diff(self.curves, 2)).max(axis=1) > 1e-5 * np.abs(self.curves).max(axis=1)
 
-    @property
+    @cached_property
     def prices(self) -> Floats:
         """How many numbers each centre and each term stores."""
         width = self.centers.shape[1] if self.is_rotated else np.count_nonzero(self.projection)
         own = width * (1 + (self.log_precisions is not None))
         return self.weights.shape[1] + np.repeat([own, 0.0], [self.n_centers, len(self.powers)])
 
-    @property
+    @cached_property
     def gains(self) -> Floats:
         """The factor on each term."""
         degrees = self.powers.sum(axis=1)
@@ -141,9 +141,11 @@ class Student:
         """Return the terms, and then a row of ones for the intercept."""
         xp = namespace(u)
         table = xp.concat([xp.ones_like(u[:1, :]), u])
-        product = beside(np.append(self.gains, 1)[:, None], u)
-        for factors in self._factors:
-            product = product * xp.take(table, beside(factors, u, xp.int64), axis=0)
+        first, *others = (beside(own, u, xp.int64) for own in self._factors)
+        product = xp.take(table, first, axis=0)
+        product *= beside(np.concatenate([self.gains, [1]])[:, None], u)
+        for factors in others:
+            product *= xp.take(table, factors, axis=0)
         return product
 
     def design(self, u: Array) -> Array:
@@ -171,4 +173,4 @@ class Student:
 
     @cached_property
     def _factors(self) -> Indices:
-        return np.pad(factors_of(self.powers), [(0, 0), (0, 1)])
+        return factors_of(np.concatenate([self.powers, np.zeros((1, len(self.space)), np.intp)]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -26,11 +27,11 @@ class Entry:
     errors: Floats
     size: int  # in stored numbers
 
-    @property
+    @cached_property
     def error(self) -> float:
         return float(self.errors.mean())
 
-    @property
+    @cached_property
     def worth(self) -> float:
         """Its size, in plain centres."""
         student = self.student

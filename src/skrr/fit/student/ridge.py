@@ -38,7 +38,9 @@ class RidgeSystem:
         return np.concatenate([weights, [self.target_means - self.column_means @ weights]])
 
     def without(self, deleted: Indices) -> "RidgeSystem":
-        kept = np.delete(np.arange(len(self.hessian)), deleted)
+        return self.only(np.delete(np.arange(len(self.hessian)), deleted))
+
+    def only(self, kept: Indices) -> "RidgeSystem":
         hessian = self.hessian.take(kept, axis=0).take(kept, axis=1)
         return RidgeSystem(hessian, self.cross[kept], self.column_means[kept], self.target_means)
 

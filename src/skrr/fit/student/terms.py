@@ -24,11 +24,12 @@ def candidate_terms(relevance: Floats, levels: Indices, degree: int) -> Indices:
     relevant = relevance > _LEAST_RELEVANCE
     own = comb(int(relevant.sum()) + degree, degree) + int((~relevant).sum())
     count = int(np.clip(max(own if degree > 1 else 0, width + 20), _USUAL_COUNT, _MOST_COUNT))
-    costs = 1 - np.log(np.maximum(relevance, 1e-6)) / 3
+    costs = (1 - np.log(np.maximum(relevance, 1e-6)) / 3).tolist()
+    idle = set(np.flatnonzero(~relevant).tolist())
 
     def cost(factors: tuple[int, ...]) -> float:
-        in_teacher = len(factors) <= degree and relevant[list(factors)].all()
-        return float(costs[list(factors)].sum()) / (100 if in_teacher or len(factors) == 1 else 1)
+        in_teacher = len(factors) <= degree and idle.isdisjoint(factors)
+        return sum(costs[at] for at in factors) / (100 if in_teacher or len(factors) == 1 else 1)
 
     found: list[tuple[int, ...]] = []
     waiting: list[tuple[float, tuple[int, ...]]] = sorted(

@@ -29,7 +29,7 @@ def with_trend(gaussian: Tuned, warps: Floats | None, logged: bool) -> list[Tune
     logarithms = columns.logarithms(_LEAST_RATIO_IF_LOGGED if logged else _LEAST_RATIO)
     fixed = [warps] if warps is not None else [0 * logarithms, logarithms][: 1 + logarithms.any()]
     head = sample.take(slice(_RACING_ROWS))
-    trend = best_of(*(_race(gaussian, head, own) for own in fixed))
+    trend = _race(gaussian, head, fixed)
     if len(head) < len(sample):
         # The two are compared on the same few rows, before the trend is given more.
         rival = evaluate(gaussian.likelihood.parameters, columns, head).value
@@ -75,27 +75,29 @@ def _exact_sum(gaussian: Tuned, warps: Floats | None, degree: int) -> Tuned:
     return _as_form(gaussian, prior.form, warps, start)
 
 
-def _race(gaussian: Tuned, sample: Sample, warps: Floats) -> Tuned:
-    """Start each degree at its best noise level, and tune the likeliest two."""
-    columns, count = gaussian.likelihood.columns, len(warps)
+def _race(gaussian: Tuned, sample: Sample, warpings: list[Floats]) -> Tuned:
+    """Start each degree under each warping at its best noise level, and tune the likeliest."""
+    columns, count = gaussian.likelihood.columns, len(gaussian.likelihood.columns)
     logs = gaussian.likelihood.parameters[:count] * (gaussian.evidence > _TELLING_EVIDENCE)
     # The highest power shows only where the points' length is of order 1.
     scales = np.exp(np.maximum(logs - logs.max(), -3) / 2)
-    start = np.r_[np.log(scales / np.linalg.norm(scales)), warps, gaussian.prior.mean[2 * count :]]
+    logs, rest = np.log(scales / np.linalg.norm(scales)), gaussian.prior.mean[2 * count :]
     starts: list[Likelihood] = []
-    for degree in range(1, _LARGEST_DEGREE + 1):
-        starts.append(best_noise(start, columns, sample, (degree,)))
-        # An even or an odd function gains only at every other degree.
-        if degree > 3 and starts[-1].value > starts[-2].value > starts[-3].value:
-            break
-    starts.sort(key=lambda fit: fit.value)
-    grouped = sample.groups is not None
-    return best_of(
-        *(
-            descend(fit, Prior(columns, fit.form, warps=warps, grouped=grouped))
-            for fit in starts[:2]
-        )
-    )
+    for warps in warpings:
+        own: list[Likelihood] = []
+        for degree in range(1, _LARGEST_DEGREE + 1):
+            own.append(best_noise(np.r_[logs, warps, rest], columns, sample, (degree,)))
+            # An even or an odd function gains only at every other degree.
+            if degree > 3 and own[-1].value > own[-2].value > own[-3].value:
+                break
+        starts += own
+    best = None
+    for fit in sorted(starts, key=lambda fit: fit.value)[: len(warpings) + 1]:
+        prior = Prior(columns, fit.form, warps=fit.warps, grouped=sample.groups is not None)
+        tuned = descend(fit, prior, best)
+        best = best_of(best or tuned, tuned)
+    assert best is not None
+    return best
 
 
 def _climb(best: Tuned) -> Tuned:
@@ -120,6 +122,8 @@ def _summed(gaussian: Tuned, first: Tuned) -> Tuned:
 
 
 def _as_form(tuned: Tuned, form: Form, warps: Floats | None, start: Floats) -> Tuned:
+    """Tune another form, for as long as it may beat this one."""
     columns, sample = tuned.likelihood.columns, tuned.likelihood.sample
     prior = Prior(columns, form, warps=warps, grouped=sample.groups is not None)
-    return descend(evaluate(np.clip(start, prior.low, prior.high), columns, sample, form), prior)
+    first = evaluate(np.clip(start, prior.low, prior.high), columns, sample, form)
+    return descend(first, prior, tuned)

@@ -11,7 +11,7 @@ Each target's overall amplitude is set to its best value.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.linalg import get_blas_funcs
@@ -38,6 +38,7 @@ class Slope:
     curvature_root: Floats  # B, where B'B is the average information matrix
 
 
+@cache
 def scale_places(form: Form, count: int) -> Indices:
     """Return where each summand's scales are in the parameters. Its amplitude follows them."""
     starts = np.append(0, 2 * count + (count + 1) * np.arange(len(form) - 1))
@@ -66,7 +67,7 @@ class Likelihood:
         trace = float(sample.weights @ self._prior_variances(points)) * (1 + sum(variances))
         self.noise = float(np.exp(parameters[-1])) + _JITTER * trace
         # Rounding errors grow with the number of rows and with the points' squared length.
-        reach = max(1.0, float((points**2).sum(axis=2).mean(axis=1).max()) / 10)
+        reach = max(1.0, max(float(np.vdot(own, own)) for own in points) / len(sample) / 10)
         dtype = np.float32 if self.noise > _SINGLE_PRECISION_RATIO * trace * reach else np.float64
         roots = np.sqrt(sample.weights)[:, None].astype(dtype)
         self.factor = cholesky(self._covariance(points.astype(dtype), roots, variances), True)
@@ -124,13 +125,11 @@ class Likelihood:
         count, dtype = len(self.columns), self.dual.dtype
         nudged = self.columns.standardise(self.sample.unit, self.warps + _NUDGE)
         rates = np.hstack([self.points, (nudged - self.points) / _NUDGE])
-        moves = [
-            (
-                (np.tile(scales * self.points, 2)).astype(dtype),
-                (np.tile(scales, 2) * rates).astype(dtype),
-            )
-            for scales in self.scales
-        ]
+        twice = np.concatenate([self.scales] * 2, axis=1)[:, None]
+        points = np.concatenate([self.points] * 2, axis=1)
+        moves = list(
+            zip((twice * points).astype(dtype), (twice * rates).astype(dtype), strict=True)
+        )
         residual = self._residual()
         diagonal = residual.diagonal().astype(np.float64)
 

@@ -6,14 +6,17 @@ import numpy as np
 
 from skrr.data.prepared.ranges import Columns
 from skrr.data.prepared.sample import Sample
-from skrr.fit.teacher.likelihood import PLAIN, Form, Likelihood, noise_only_value
+from skrr.fit.teacher.likelihood import PLAIN, Form, Likelihood, Slope, noise_only_value
 from skrr.fit.teacher.prior import Prior
 from skrr.papers.linalg import cholesky, solve_factored
 from skrr.runtime.arrays import Floats
 
 # Most steps are taken on a few rows, where they cost a twentieth as much.
 ROUGH_ROWS, FINE_ROWS = 300, 1000
-ROUGH_GAIN, _FINE_GAIN = 0.3, 2.0  # a step must promise this much log likelihood
+ROUGH_GAIN, _FINE_GAIN = 0.3, 3.0  # a step must promise this much log likelihood
+# Newton's method is near its end when a whole step has gained what it promised, and little.
+_LAST_GAINS = 4.0
+_HOPE = 3.0  # a descent may yet gain so many times what its next step promises
 _MOST_STEPS = 25
 _WORTHWHILE = 0.04  # of the squared error
 _NEARLY_EXACT, _EXACT = 0.01, 1e-11  # of the variance
@@ -85,37 +88,50 @@ def best_noise(parameters: Floats, columns: Columns, sample: Sample, form: Form)
     return min((evaluate(own, columns, sample, form) for own in trials), key=lambda fit: fit.value)
 
 
-def descend(current: Likelihood, prior: Prior, most_steps: int = _MOST_STEPS) -> Tuned:
+def descend(current: Likelihood, prior: Prior, rival: Tuned | None = None) -> Tuned:
+    """With a `rival` on the same rows, give up once there is no hope of beating it."""
+
     def loss(fit: Likelihood) -> float:
         return fit.value + prior.value(fit.parameters)
 
     # A handful of rows has little likelihood to gain in all.
-    rows = len(current.sample)
+    rows, least = len(current.sample), loss(current)
     least_gain = _FINE_GAIN if rows > ROUGH_ROWS else ROUGH_GAIN * min(1, rows / 50)
     longest = np.append(np.full(len(prior.mean) - 1, _LONGEST_STEP), _LONGEST_NOISE_STEP)
     slope, damping = current.slope(), 0.5
-    for _ in range(most_steps):
+    for _ in range(_MOST_STEPS):
         at = current.parameters
         gradient = slope.gradient + prior.gradient(at)
         free = ~((at <= prior.low) & (gradient >= 0) | (at >= prior.high) & (gradient <= 0))
         root, right = (prior.to_factors(own * free) for own in (slope.curvature_root, gradient))
         step = -1.0 * free * prior.from_factors(_solve(root, prior.precision + damping, right))
-        if -step @ gradient / 2 < least_gain:
+        if (promised := -step @ gradient / 2) < least_gain:
             break
-        step /= max(1.0, (np.abs(step) / longest).max())
-        moved = np.clip(at + step, prior.low, prior.high)
+        if rival is not None:
+            tuned = _rated(current, prior, slope)
+            if tuned.evidence + _HOPE * promised + 1 < rival.evidence:
+                return tuned
+        cut = max(1.0, (np.abs(step) / longest).max())
+        moved = np.clip(at + step / cut, prior.low, prior.high)
         trial = evaluate(moved, current.columns, current.sample, current.form)
-        if loss(trial) < loss(current):
-            current, slope, damping = trial, trial.slope(), damping / 2
-        else:
+        if not (gain := least - loss(trial)) > 0:
             damping = 4 * damping + 2
+            continue
+        current, least, damping = trial, least - gain, damping / 2
+        if cut == 1 and max(gain, promised) < _LAST_GAINS * least_gain:
+            break
+        slope = trial.slope()
+    return _rated(current, prior, slope)
 
-    # Laplace's approximation, from the curvature in units of the prior's.
+
+def _rated(fit: Likelihood, prior: Prior, slope: Slope) -> Tuned:
+    """Laplace's approximation, from the curvature in units of the prior's."""
     root = prior.to_factors(slope.curvature_root * (prior.low < prior.high))
     spectrum = np.maximum(np.linalg.eigvalsh(_smaller_gram(root / np.sqrt(prior.precision))), 0)
-    evidence = noise_only_value(current.sample) - loss(current) - np.log1p(spectrum).sum() / 2
+    evidence = noise_only_value(fit.sample) - fit.value - prior.value(fit.parameters)
+    evidence -= np.log1p(spectrum).sum() / 2
     evidence -= _DEGREE_PRICE * max(max(prior.form) - 1, 0) + _SUMMAND_PRICE * (len(prior.form) - 1)
-    return Tuned(current, prior, float(evidence), float((spectrum / (1 + spectrum)).sum()))
+    return Tuned(fit, prior, float(evidence), float((spectrum / (1 + spectrum)).sum()))
 
 
 def _smaller_gram(root: Floats) -> Floats:

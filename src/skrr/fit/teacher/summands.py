@@ -4,6 +4,7 @@ A parameter moves one coordinate u of the points at the rate v. The methods take
 of v for each parameter. `mask` multiplies the kernel's matrix, entry by entry.
 """
 
+from math import factorial
 from typing import Protocol
 
 import numpy as np
@@ -81,11 +82,13 @@ class _Polynomial:
 
 
 def _series(x: Floats, degree: int) -> Floats:
-    total = np.ones_like(x)
-    for power in range(degree, 0, -1):
+    if not degree:
+        return np.ones_like(x)
+    total = x * (1 / factorial(degree))
+    for power in range(degree - 1, 0, -1):
+        total += 1 / factorial(power)
         total *= x
-        total *= 1 / power
-        total += 1
+    total += 1
     return total
 
 

@@ -113,7 +113,7 @@ def tune_roughly(
     if is_wide(columns, sample, tuning) and len(columns) > 1 and tuning.maybe_alike and not known:
         # Many columns that each matter a little are better served by nearly one scale for all.
         tight = Prior(columns, PLAIN, _TIGHT, warps, grouped)
-        tuned = best_of(tuned, descend(_best_start(columns, head, tight), tight))
+        tuned = best_of(tuned, descend(_best_start(columns, head, tight), tight, tuned))
     if not tuning.trend:
         return (tuned,)
     tuned = _sharper(tuned, prior)
@@ -123,7 +123,7 @@ def tune_roughly(
             columns, PLAIN, 1, np.zeros(len(columns)) if warps is None else warps, grouped
         )
         exact = evaluate(np.append(straight.mean[:-1], _EXACT_LOG_NOISE), columns, head)
-        tuned = best_of(tuned, descend(exact, straight))
+        tuned = best_of(tuned, descend(exact, straight, tuned))
     rivals = with_trend(tuned, warps, tuning.logged)
     return tuned, *(own for own in rivals if len(own.prior.form) == 1 or own.outdoes(tuned))
 
