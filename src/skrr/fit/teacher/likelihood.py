@@ -201,17 +201,25 @@ class Likelihood:
         return changes
 
     def _curvature_root(self, moves: list[tuple[Floats, Floats]]) -> Floats:
-        roots = []
-        for target, signal in enumerate(self._signal[:_CURVATURE_TARGETS]):
-            changes = self._changes(moves, self._dual[:, [target]])
-            whitened = solve_lower(self.factor, np.hstack([changes, self._targets[:, [target]]]))
+        roots, mixes = [], _mixes(len(self._signal)) / np.sqrt(self._signal)
+        for mix in mixes.astype(self.dual.dtype)[:, :, None]:
+            changes = self._changes(moves, self._dual @ mix)
+            whitened = solve_lower(self.factor, np.hstack([changes, self._targets @ mix]))
             replicates_row = np.zeros(whitened.shape[1])
-            replicates_row[-2:] = np.sqrt(self._replicated[target])
-            whitened = np.vstack([whitened, replicates_row]) / np.sqrt(signal)
+            replicates_row[-2:] = np.sqrt(self._replicated @ mix**2)
+            whitened = np.vstack([whitened, replicates_row])
             root, along = whitened[:, :-1], whitened[:, -1]
             # The amplitude follows the other parameters, which takes away the curvature along y.
-            roots.append(root - np.outer(along, along @ root / self._count))
+            roots.append(root - np.outer(along, along @ root / (along @ along + 1e-30)))
         return np.vstack(roots) * np.sqrt(len(self._signal) / len(roots) / 2)
+
+
+@cache
+def _mixes(count: int) -> Floats:
+    """Return a few orthonormal blends of so many targets, which stand for them all."""
+    if count <= _CURVATURE_TARGETS:
+        return np.eye(count)
+    return np.linalg.qr(np.random.default_rng(0).normal(size=(count, _CURVATURE_TARGETS)))[0].T
 
 
 def outline_of(points: Floats) -> Floats:

@@ -17,6 +17,7 @@ ROUGH_GAIN, _FINE_GAIN = 0.3, 3.0  # a step must promise this much log likelihoo
 # Newton's method is near its end when a whole step has gained what it promised, and little.
 _LAST_GAINS = 4.0
 _HOPE = 3.0  # a descent may yet gain so many times what its next step promises
+_LEAST_SHARE = 0.15  # of what the gradient foretold: a step that gains less was too bold
 _MOST_STEPS = 25
 _WORTHWHILE = 0.04  # of the squared error
 _NEARLY_EXACT, _EXACT = 0.01, 1e-11  # of the variance
@@ -94,9 +95,10 @@ def descend(current: Likelihood, prior: Prior, rival: Tuned | None = None) -> Tu
     def loss(fit: Likelihood) -> float:
         return fit.value + prior.value(fit.parameters)
 
-    # A handful of rows has little likelihood to gain in all.
+    # A handful of rows has little likelihood to gain in all, and many targets have much.
     rows, least = len(current.sample), loss(current)
     least_gain = _FINE_GAIN if rows > ROUGH_ROWS else ROUGH_GAIN * min(1, rows / 50)
+    least_gain *= np.sqrt(current.dual.shape[1])
     longest = np.append(np.full(len(prior.mean) - 1, _LONGEST_STEP), _LONGEST_NOISE_STEP)
     slope, damping = current.slope(), 0.5
     for _ in range(_MOST_STEPS):
@@ -111,16 +113,21 @@ def descend(current: Likelihood, prior: Prior, rival: Tuned | None = None) -> Tu
             tuned = _rated(current, prior, slope)
             if tuned.evidence + _HOPE * promised + 1 < rival.evidence:
                 return tuned
-        cut = max(1.0, (np.abs(step) / longest).max())
-        moved = np.clip(at + step / cut, prior.low, prior.high)
+        # To shorten a far too long step as a whole would hold back the parameters that are sure.
+        more = damping
+        while (excess := (np.abs(step) / longest).max()) > 2:
+            more = excess * more + 1
+            step = -1.0 * free * prior.from_factors(_solve(root, prior.precision + more, right))
+        step /= max(excess, 1)
+        moved = np.clip(at + step, prior.low, prior.high)
         trial = evaluate(moved, current.columns, current.sample, current.form)
-        if not (gain := least - loss(trial)) > 0:
-            damping = 4 * damping + 2
-            continue
-        current, least, damping = trial, least - gain, damping / 2
-        if cut == 1 and max(gain, promised) < _LAST_GAINS * least_gain:
-            break
-        slope = trial.slope()
+        gain = least - loss(trial)
+        damping = damping / 2 if gain > -_LEAST_SHARE * (moved - at) @ gradient else 4 * more + 2
+        if gain > 0:
+            current, least = trial, least - gain
+            if excess <= 1 and max(gain, promised) < _LAST_GAINS * least_gain:
+                break
+            slope = trial.slope()
     return _rated(current, prior, slope)
 
 
