@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 
 import array_api_strict
+import formulas
 import numpy as np
 import pandas as pd
 import pytest
@@ -270,19 +271,19 @@ def test_a_device_keeps_the_rows_that_it_has_room_for(room, readings, monkeypatc
     monkeypatch.setattr(devices, "_open_cuda", lambda device: strict_device())
     monkeypatch.setattr(streamed, "_MOST_RESIDENT_BYTES", room)
     batches, read = np.arange(500.0).reshape(5, 100), []
-    rows = streamed.StreamedRows(lambda: read.append(1) or batches, lambda batch: (batch,), 500)
+    rows = streamed.StreamedRows(lambda: read.append(1) or batches, lambda batch: (batch,))
     with engine.computing("cuda"):
         for factor in (1, 2, 3):
-            scaled = rows.map(lambda values, factor=factor: (factor * values,))
-            assert scaled.sum(lambda values: (values @ values,)) == factor**2 * np.sum(batches**2)
+            found = rows.sum(lambda values, factor=factor: (factor * values @ values,))
+            assert found == factor * np.sum(batches**2)
     assert len(read) == readings
 
 
-def test_a_fit_after_a_large_prediction_still_holds_every_blas_to_one_thread(fitted, tmp_path):
-    skrr.save(fitted, tmp_path / "model")
+def test_a_fit_after_a_large_prediction_still_holds_every_blas_to_one_thread(tmp_path):
+    skrr.save(formulas.regression(), tmp_path / "model")
     program = """if True:
         import sys, numpy, skrr, threadpoolctl
-        skrr.load(sys.argv[1]).predict(numpy.zeros((300_000, 4)))
+        skrr.load(sys.argv[1]).predict(numpy.zeros((300_000, 5)))
         import scipy.linalg
         from skrr.data.rows.engine import computing
         with threadpoolctl.threadpool_limits(2), computing():

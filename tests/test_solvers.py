@@ -112,7 +112,7 @@ def test_blocked_ridge_equals_scikit_learn(table, source, rich):
     solved = solve(source(table), loss, student)
     assert_allclose(solved.weights[:-1], np.atleast_2d(plain.coef_).T, atol=1e-7)
     assert_allclose(solved.weights[-1], plain.intercept_, atol=1e-7)
-    assert_allclose(deviances(source(table), loss, solved)[0], squares / 2)
+    assert_allclose(deviances(source(table), loss, solved)[0][0], squares / 2)
 
 
 @pytest.mark.parametrize("source", SOURCES)

@@ -175,3 +175,8 @@ def test_a_blas_that_was_built_without_threads_sets_no_limit():
         threads._allowed_threads(SimpleNamespace(info=lambda: [usual, usual | {"num_threads": 2}]))
         == 2
     )
+
+
+def test_a_stage_within_a_fit_has_all_the_fits_threads(three_threads):
+    with engine.computing(), engine.computing():
+        assert engine.current_engine().threads.count == 3

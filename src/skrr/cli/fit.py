@@ -43,7 +43,7 @@ def fit_source(source: Source, roles: Roles, on_cluster: bool, asked: Settings) 
     y, classes, notes = _read_task(problem, roles.task)
     large = None
     if len(table) < drawn.count:
-        large = FileTable(reader, on_cluster, roles, table, drawn.count, problem.labelled)
+        large = FileTable(reader, on_cluster, roles, table, problem.labelled)
     job = Job.of(
         _settled(asked, classes, table), problem.X, y, problem.weights, problem.groups, large
     )

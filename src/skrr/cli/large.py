@@ -31,7 +31,6 @@ class FileTable:
     on_cluster: bool
     roles: Roles
     sample: Table
-    count: int
     labelled: bool
 
     def converter(self, model: Model, code: Callable[..., Block]) -> Callable[[Table], Block]:
@@ -54,11 +53,11 @@ class FileTable:
 
     def rows(self, prepare: Callable[[Any], Block], device: str) -> Rows:
         if not self.on_cluster:
-            return StreamedRows(self.reader.batches, prepare, self.count)
+            return StreamedRows(self.reader.batches, prepare)
         from skrr.data.rows.cluster import ClusterRows
 
         source = self.reader.source.settled(self.sample)
-        return ClusterRows(source.parts(), source.batches, prepare, self.count, device)
+        return ClusterRows(source.parts(), source.batches, prepare, device)
 
 
 def draw_sample(reader: WithoutTotals, on_cluster: bool, seed: int) -> Drawn:

@@ -23,10 +23,11 @@ from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.encoding import Encoding
 from skrr.runtime.formula import Formula
 from skrr.runtime.model import Model
+from skrr.runtime.numpy_ops import columns_of
 
 _TAIL = 300  # the sample's largest errors, from which their tail is judged
 _MOST_KEPT = 32  # surprising rows of one block, of which the inputs are kept
-_ROUNDS, _STEPS, _RATE = 2, 3000, 0.004
+_STEPS, _RATES = 3000, (0.004, 0.001)  # the second stays closer, where the sample has misled
 _LEAST_RATIO = 1.8  # of a typo's error to the next
 
 
@@ -121,39 +122,33 @@ def refine(
     student = student.only(np.flatnonzero(student.used) if student.used.any() else np.arange(1))
     encoding = table.expansion.restore_formula(Formula(np.zeros(1), encode(student))).encoding
     source = np.union1d(encoding.source, found.model.source)
-    edge = 0.999 * EDGE if student.curves is None else np.inf
+    edge, dtype = (0.999 * EDGE, np.float64) if student.curves is None else (np.inf, goal.dtype)
     prepare = partial(
-        _prepare, encoding, source, task, found, edge, float(table.given.weights.mean())
+        _prepare, encoding, source, task, found, edge, dtype, float(table.given.weights.mean())
     )
     with computing(stream.device):
         rows = stream.rows(source, prepare, stream.device)
-        if student.curves is not None:
-            student = _steered(student, goal, rows)
-        return solve(rows, goal.loss, student, 2)
+        moved = None if student.curves is None else _steered(student, goal, rows)
+        return moved or solve(rows, goal.loss, student, 2)
 
 
-def _steered(student: Student, goal: Goal, rows: Rows) -> Student:
-    """Train on the sample, with its gradient made up to that of all the rows.
+def _steered(student: Student, goal: Goal, rows: Rows) -> Student | None:
+    """Train on the sample, with its gradient made up to that of all the rows, if that helps them.
 
     The sample then supplies only the curvature, and the minimum is near the whole table's, for one
     look at it (Shamir, Srebro and Zhang, 2014). The curves stay, as the rows are encoded by them.
     """
-    least, error, rate = (
-        penalised(rows, goal.loss, student),
-        float(goal.errors(student).mean()),
-        _RATE,
+    whole, own = (
+        mean_gradients(each, goal.loss, student) for each in (rows, goal.rows(student, goal.fitted))
     )
-    for _ in range(_ROUNDS):
-        whole, own = (
-            mean_gradients(each, goal.loss, student)
-            for each in (rows, goal.rows(student, goal.fitted))
-        )
-        correction = {name: whole[name] - own[name] for name in whole}
+    correction = {name: whole[name] - own[name] for name in whole}
+    error = float(goal.errors(student).mean())
+    for rate in _RATES:
         moved = goal.train_by_batches(student, _STEPS, rate, error, correction=correction)
-        if penalised(rows, goal.loss, moved) < least:
+        before, after = penalised(rows, goal.loss, student, moved)
+        if after < before:
             return moved
-        rate /= 4  # the sample has misled, so stay closer
-    return student
+    return None
 
 
 def _prepare(
@@ -162,19 +157,20 @@ def _prepare(
     task: Task,
     found: Survey,
     edge: float,
+    dtype: type,
     mean_weight: float,
     values: Floats,
     y: Floats,
     weights: Floats,
 ) -> Block:
-    u = encoding.encode(values[:, source.searchsorted(encoding.source)].astype(np.float64))
+    u = encoding.encode(columns_of(values, source.searchsorted(encoding.source)))
     # Beyond its edges a model follows a tangent, which is no part of training.
     sound = (np.abs(u) < edge).all(axis=1)
     if np.isfinite(found.fence):
         sound &= _error_sizes(found.model, _spread(values, source, found.model), y) <= found.fence
     if not sound.all():
         u, y, weights = u[sound], y[sound], weights[sound]
-    return u, task.coded(y), weights / mean_weight
+    return u.astype(dtype, copy=False), task.coded(y), weights / mean_weight
 
 
 def _spread(values: Floats, source: Indices, model: Model) -> Floats:

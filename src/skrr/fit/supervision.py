@@ -94,7 +94,7 @@ class HoldOut(Supervision):
             return errors
         lesson = self.fitted.take(slice(_MOST_HELD_OUT))
         totals = (deviances(self.rows(own, lesson), self.loss, own) for own in students)
-        scores = np.array([total / weight for total, weight in totals])
+        scores = np.array([total[0] / weight for total, weight in totals])
         prices = np.log(len(lesson)) / len(lesson) * np.array([[_choices(own)] for own in students])
         scores += prices * self._dispersion(scores)
         best = scores.sum(axis=1).argmin()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skrr.runtime.arrays import Floats, Indices
-from skrr.runtime.numpy_ops import NUMPY
+from skrr.runtime.numpy_ops import NUMPY, columns_of
 from skrr.runtime.ops import Ops, Value
 
 _NUMBERS = ("low", "high", "origin", "warp", "scale", "missing")
@@ -100,7 +100,7 @@ class Encoding:
 
     def of_table(self, X: Floats) -> Floats:
         """Encode rows that hold all the columns."""
-        return self.encode(X[:, self.source].astype(np.float64))
+        return self.encode(columns_of(X, self.source))
 
     def scaled(self, factors: Floats) -> "Encoding":
         """Return the encoding whose coordinates are these multiples of this one's."""

@@ -17,7 +17,7 @@ import numpy as np
 from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.encoding import Encoding
 from skrr.runtime.kernels import Kernel
-from skrr.runtime.numpy_ops import NUMPY, NUMPY_COMPLETE, ONE_ROW
+from skrr.runtime.numpy_ops import NUMPY, NUMPY_COMPLETE, ONE_ROW, columns_of
 from skrr.runtime.ops import Centers, Ops, Value
 
 
@@ -112,7 +112,7 @@ class Formula:
 
     def of_table(self, X: Floats) -> Floats:
         """Return eta, for rows that hold all the columns."""
-        return self.predictor(X[:, self.encoding.source].astype(np.float64))
+        return self.predictor(columns_of(X, self.encoding.source))
 
     def mixed(self, matrix: Floats) -> "Formula":
         """Return the formula of eta @ matrix, with neither bounds nor a link."""

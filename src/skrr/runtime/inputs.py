@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from skrr.runtime.arrays import Floats, Indices
+from skrr.runtime.numpy_ops import columns_of
 from skrr.runtime.schema import Schema
 
 _CHUNK_CELLS = 2**18
@@ -146,10 +147,7 @@ def number_reader(
     """
     is_array = isinstance(table, np.ndarray)
     if is_array and table.dtype.kind in "fiub" and schema.is_numeric:
-        return lambda start: (
-            table[start : start + step].T[positions].astype(np.float64, copy=False).T
-        )
-
+        return lambda start: columns_of(table[start : start + step], positions)
     owns, names = source.tolist(), labels(source)
     columns = _distinct_columns(table, positions.tolist())
     # Each slice of a frame has a fixed cost, so several steps' rows are converted at once.

@@ -164,6 +164,11 @@ class _OneRowOps(_CompleteOps):
 NUMPY, NUMPY_COMPLETE, ONE_ROW = NumpyOps(), _CompleteOps(), _OneRowOps()
 
 
+def columns_of(table: Floats, columns: Indices) -> Floats:
+    """Return some columns in double precision, each in one piece."""
+    return table.T[columns].astype(np.float64, copy=False).T
+
+
 def gaussian(rows: Floats, centers: Floats) -> Floats:
     """Return exp(-|row - center|^2) for every pair."""
     return NUMPY.gaussians(rows, Centers(centers))

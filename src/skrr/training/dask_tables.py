@@ -46,7 +46,7 @@ class DaskTable:
         return lambda batch: (model.source_values(batch[0]), *code(batch[1], batch[2]))
 
     def rows(self, prepare: Callable[[Any], Block], device: str) -> Rows:
-        return ClusterRows(self._parts, _batches, prepare, int(sum(self._counts)), device)
+        return ClusterRows(self._parts, _batches, prepare, device)
 
 
 def lazily(predict: Callable[[Any], Any], X: Any) -> Any:

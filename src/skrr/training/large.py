@@ -38,7 +38,7 @@ class MemoryTable:
         count, width = self.whole.X.shape
         step = int(np.clip(_BATCH_CELLS // width, 1000, 2**15)) * (1 if device == "cpu" else 4)
         batches = [self.whole.take(slice(start, start + step)) for start in range(0, count, step)]
-        return StreamedRows(lambda: batches, prepare, count)
+        return StreamedRows(lambda: batches, prepare)
 
 
 def is_dask(collection: Any) -> bool:

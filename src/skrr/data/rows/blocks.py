@@ -5,7 +5,7 @@ array API. Sums come back as NumPy arrays, so only small results ever leave a de
 """
 
 from collections.abc import Callable, Iterable
-from typing import Protocol, Self, TypeAlias
+from typing import Protocol, TypeAlias
 
 import numpy as np
 from array_api_compat import array_namespace, device, is_cupy_array, is_torch_array, to_device
@@ -20,13 +20,8 @@ Combine: TypeAlias = Callable[[Iterable[Block]], tuple[Floats, ...]]
 class Rows(Protocol):
     """Functions get a block's arrays as their arguments."""
 
-    def __len__(self) -> int: ...
-
     def sum(self, function: BlockFunction, combine: Combine = ...) -> tuple[Floats, ...]:
         """Add up each of the function's results over all blocks, or else `combine` them."""
-
-    def map(self, function: BlockFunction) -> Self:
-        """Return the rows with each block replaced by the function's result."""
 
 
 def add_up(results: Iterable[Block]) -> tuple[Floats, ...]:

@@ -1,7 +1,7 @@
 """Rows that stay on the workers of a Dask cluster, which send back only their sums."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
 
@@ -20,19 +20,14 @@ class ClusterRows:
     parts: list[Any]  # Dask's delayed values, or small descriptions of what to read
     read: Callable[[Any], Iterable[Any]]  # yields a part's batches
     prepare: Callable[[Any], Block]
-    count: int
     device: str  # on each worker
-    pending: tuple[BlockFunction, ...] = ()
-
-    def __len__(self) -> int:
-        return self.count
 
     def sum(self, function: BlockFunction, combine: Combine = add_up) -> tuple[Floats, ...]:
-        read, prepare, pending, device = self.read, self.prepare, self.pending, self.device
+        read, prepare, device = self.read, self.prepare, self.device
 
         def of_part(part: Any) -> tuple[Floats, ...]:
             with computing(device):
-                return StreamedRows(lambda: read(part), prepare, 0, pending).sum(function, combine)
+                return StreamedRows(lambda: read(part), prepare).sum(function, combine)
 
         sums = each_part(of_part, self.parts)
         # Adding up in a fixed tree keeps the result the same whichever workers do it.
@@ -40,9 +35,6 @@ class ClusterRows:
             starts = range(0, len(sums), _FAN_IN)
             sums = [dask.delayed(combine)(sums[start : start + _FAN_IN]) for start in starts]
         return tuple(sums[0].compute())
-
-    def map(self, function: BlockFunction) -> "ClusterRows":
-        return replace(self, pending=(*self.pending, function))
 
 
 def each_part(function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:

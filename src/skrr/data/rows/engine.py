@@ -1,7 +1,7 @@
 """Where the sums of the fit in progress run: on some threads, or on a GPU."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
@@ -30,7 +30,10 @@ def computing(device: str = "cpu") -> Iterator[None]:
     """Run this thread's sums on the device, or on as many threads as BLAS was allowed."""
     place = open_device(device)
     _keep_freed_memory()
-    with made_current(place), short_buffers(), open_threads() as threads:
+    # A fit that turns to a device keeps its threads, and is no rival to itself for them.
+    outer = _current.get()
+    opened = open_threads() if outer is _SERIAL else nullcontext(outer.threads)
+    with made_current(place), short_buffers(), opened as threads:
         token = _current.set(Engine(threads, place))
         try:
             yield

@@ -1,7 +1,7 @@
 """Rows that are read again for each pass, a batch at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from skrr.data.rows.blocks import Block, BlockFunction, Combine, add_up
@@ -16,17 +16,12 @@ _MOST_RESIDENT_BYTES = 2**30
 class StreamedRows:
     read: Callable[[], Iterable[Any]]
     prepare: Callable[[Any], Block]  # turns a batch into NumPy arrays
-    count: int
-    pending: tuple[BlockFunction, ...] = ()
     # All the batches, once a device has been found to have room for them.
     resident: list[MemoryRows] = field(default_factory=list)
 
-    def __len__(self) -> int:
-        return self.count
-
     def sum(self, function: BlockFunction, combine: Combine = add_up) -> tuple[Floats, ...]:
         def of_rows(rows: MemoryRows) -> tuple[Floats, ...]:
-            return MemoryRows(rows.blocks, self.pending).sum(function, combine)
+            return rows.sum(function, combine)
 
         def of_batch(batch: Any) -> tuple[Floats, ...]:
             return of_rows(MemoryRows.of(*self.prepare(batch)))
@@ -35,9 +30,6 @@ class StreamedRows:
         if engine.place is not None:
             return combine(map(of_rows, self.resident or self._sent_to_device()))
         return combine(engine.threads.streaming(of_batch, self.read()))
-
-    def map(self, function: BlockFunction) -> "StreamedRows":
-        return replace(self, pending=(*self.pending, function))
 
     def _sent_to_device(self) -> Iterator[MemoryRows]:
         """Threads prepare the batches and this one sends them, which takes most of a pass."""

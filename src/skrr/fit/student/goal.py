@@ -93,7 +93,7 @@ class Goal(ABC):
 
     def errors(self, student: Student) -> Floats:
         total, weight = deviances(self.rows(student, self.checked), self.loss, student)
-        return total / weight - self._least_error
+        return total[0] / weight - self._least_error
 
     def system(self, student: Student, known: bool) -> tuple[RidgeSystem, float]:
         """Return the ridge problem near a student's weights, if `known`, and its rows' weight."""

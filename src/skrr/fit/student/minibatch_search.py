@@ -79,9 +79,7 @@ class MinibatchSearch:
         def loss_of(own: Student) -> float:
             rows = goal.rows(own, lesson)
             weights = newton_system(rows, goal.loss, own, own).solve()
-            return min(
-                penalised(rows, goal.loss, each) for each in (own, replace(own, weights=weights))
-            )
+            return float(penalised(rows, goal.loss, own, replace(own, weights=weights)).min())
 
         def rate_of(own: Student) -> float:
             return (loss_of(own) - before) / max(entry.size - goal.size(own), 1e-9)

@@ -153,7 +153,9 @@ class Student:
         return namespace(u).concat([self.kernel(u)[1], terms]) if self.n_centers else terms
 
     def outputs(self, u: Array) -> Array:
-        return beside(self.weights.T, u) @ self.design(u)
+        own, count = beside(self.weights.T, u), self.n_centers
+        trend = own[:, count:] @ self.terms(u)
+        return trend + own[:, :count] @ self.kernel(u)[1] if count else trend
 
     @cached_property
     def precisions(self) -> Floats:

@@ -127,35 +127,36 @@ def newton_system(rows: Rows, loss: Loss, student: Student, near: Student | None
     return RidgeSystem.of(gram, cross, loss.penalty)
 
 
-def deviances(rows: Rows, loss: Loss, student: Student) -> tuple[Floats, float]:
-    """Return the total deviance of each target, in its unit, and the rows' total weight."""
+def deviances(rows: Rows, loss: Loss, *students: Student) -> tuple[Floats, float]:
+    """Return each student's total deviance of each target, in its unit, and the rows' weight."""
 
     def sums(u: Array, targets: Array, weights: Array) -> Block:
         xp = namespace(u)
-        outputs, targets, weights = (
-            xp.astype(own, xp.float64) for own in (student.outputs(u.T), targets.T, weights)
-        )
-        return loss.deviance(outputs, targets) @ weights, xp.sum(weights)
+        targets, weights = (xp.astype(own, xp.float64) for own in (targets.T, weights))
+        outputs = (xp.astype(student.outputs(u.T), xp.float64) for student in students)
+        return xp.stack([loss.deviance(own, targets) @ weights for own in outputs]), xp.sum(weights)
 
-    total, weight = rows.sum(sums)
-    return total / loss.unit, float(weight)
+    totals, weight = rows.sum(sums)
+    return totals / loss.unit, float(weight)
 
 
-def penalised(rows: Rows, loss: Loss, student: Student) -> float:
-    squares = (student.weights[:-1] ** 2).sum(axis=0) @ in_units(loss, student.weights.shape[1])
-    return float(deviances(rows, loss, student)[0].sum() + loss.penalty * squares)
+def penalised(rows: Rows, loss: Loss, *students: Student) -> Floats:
+    """Return each student's loss, from one pass."""
+    squares = np.array([(own.weights[:-1] ** 2).sum(axis=0) for own in students])
+    penalties = loss.penalty * squares @ in_units(loss, squares.shape[1])
+    return deviances(rows, loss, *students)[0].sum(axis=1) + penalties
 
 
 def solve(rows: Rows, loss: Loss, student: Student, most_steps: int = 8) -> Student:
     """Return the student with the weights that Newton's method finds from its own."""
     if isinstance(loss, SquaredLoss):
         return replace(student, weights=newton_system(rows, loss, student, None).solve())
-    least = penalised(rows, loss, student)
+    least = penalised(rows, loss, student)[0]
     for _ in range(most_steps):
         step = newton_system(rows, loss, student, student).solve() - student.weights
         for share in (1, 0.3, 0.1):
             trial = replace(student, weights=student.weights + share * step)
-            if (found := penalised(rows, loss, trial)) < least:
+            if (found := penalised(rows, loss, trial)[0]) < least:
                 break
         gain, least = least - found, min(least, found)
         student = trial if gain > 0 else student
