@@ -42,7 +42,7 @@ def test_positions_are_mid_ranks_in_some_order_of_the_rows():
 
 def test_neighbour_scores_are_the_gradient_of_the_normalised_criterion(library):
     points, target = TABLE.waves[0].T.astype(float), TABLE.target.astype(float)
-    sharpness = 1.5 / np.sqrt(np.mean((points[:150] @ points[150:].T) ** 2))
+    sharpness = 1.5 / np.sqrt(np.mean((points[:128] @ points[128:256].T) ** 2))
     likeness, centring = target @ target.T, np.eye(ROWS) - 1 / ROWS
 
     def neighbours(eta):
@@ -53,7 +53,8 @@ def test_neighbour_scores_are_the_gradient_of_the_normalised_criterion(library):
     shares = neighbours(np.ones(5))
     agreement = np.sum(shares * likeness, axis=1)
     row_weights = np.exp(-agreement / np.maximum(likeness.diagonal(), 0.5))[:, None]
-    spread = np.sqrt(2) * np.linalg.norm(row_weights * shares * (likeness - agreement[:, None]))
+    terms = row_weights * shares * (likeness - agreement[:, None])
+    spread = np.linalg.norm(np.triu(terms + terms.T))
     gradient = differences(lambda eta: np.sum(row_weights * neighbours(eta) * likeness), np.ones(5))
 
     scores, value = pairs.neighbour_scores(TABLE.waves[0].T, TABLE.waves[0].T, TABLE.target)

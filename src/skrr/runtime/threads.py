@@ -119,7 +119,8 @@ def _held_for_the_process() -> Iterator[tuple[Any, int]]:
         if not _running:
             _libraries = _blas("scipy.linalg" in sys.modules)
             _allowed = _allowed_threads(_libraries)
-            _limit = _on_a_passing_thread(partial(_libraries.limit, limits=1))
+            is_held = all(each["num_threads"] == 1 for each in _libraries.info())
+            _limit = None if is_held else _on_a_passing_thread(partial(_libraries.limit, limits=1))
         _running += 1
         threads = max(1, _allowed // _running)
     try:
@@ -127,5 +128,5 @@ def _held_for_the_process() -> Iterator[tuple[Any, int]]:
     finally:
         with _lock:
             _running -= 1
-            if not _running:
+            if not _running and _limit is not None:
                 _on_a_passing_thread(_limit.restore_original_limits)

@@ -60,7 +60,7 @@ def select_columns(
     if count:
         return _complete(table, ranking, count, ranking.noise_level)
 
-    count = count_useful(table, ranking.order, alpha, rng)
+    count = count_useful(table, ranking, alpha, rng)
     if not count or not found_anything(
         table,
         ranking,
