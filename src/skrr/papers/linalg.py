@@ -5,7 +5,7 @@ from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
 from skrr.runtime.arrays import Floats
 
-_LEAF_ROWS = 80
+_LEAF_ROWS, _MOST_HALVED_ROWS = 80, 600
 
 
 def cholesky(matrix: Floats, overwrite: bool = False) -> Floats:
@@ -33,8 +33,10 @@ def solve_factored(factor: Floats, right: Floats) -> Floats:
     return get_lapack_funcs("potrs", (factor,))(factor, right, lower=1)[0]
 
 
-def inverse_triangle(factor: Floats) -> Floats:
+def inverse_triangle(factor: Floats, overwrite: bool = False) -> Floats:
     """Return the lower triangle of (L L')^-1, with zeros above it."""
+    if not _LEAF_ROWS < len(factor) < _MOST_HALVED_ROWS:
+        return get_lapack_funcs("potri", (factor,))(factor, lower=1, overwrite_c=overwrite)[0]
     inverse = _inverse_lower(factor)
     return get_lapack_funcs("lauum", (inverse,))(inverse, lower=1, overwrite_c=1)[0]
 

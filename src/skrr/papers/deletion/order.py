@@ -48,7 +48,7 @@ class _State:
         factor = factorise(columns)
         self.columns, self.prices = columns, prices[columns]
         self.weights = np.array(factor.weights().T)  # a deleted column's are infinite
-        self.inverse = inverse_triangle(factor.lower)  # the lower triangle only
+        self.inverse = inverse_triangle(factor.lower, overwrite=True)  # the lower triangle only
         self.diagonal = self.inverse.diagonal().copy()
         self.least_diagonal = _LARGEST_DECAY * self.diagonal
         self.panel, self.filled = np.empty((_PANEL, len(columns))), 0
