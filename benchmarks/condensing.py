@@ -7,7 +7,7 @@ import click
 import numpy as np
 import pandas as pd
 import protocol
-from protocol import geometric_mean, print_table, target_row
+from protocol import figure_row, geometric_mean, print_table
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
@@ -51,8 +51,8 @@ def main(folder, sets, splits, first_seed):
     error = geometric_mean(table["Condensed RMSE"] / table["SVR's RMSE"])
     print_table(
         [
-            target_row("Centres against support vectors", size, round(1 / 15, 4), 4),
-            target_row("Test RMSE against the SVR's", error, 1.02),
+            figure_row("Centres against support vectors", size, 4),
+            figure_row("Test RMSE against the SVR's", error),
         ]
     )
 

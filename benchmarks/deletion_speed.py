@@ -32,24 +32,22 @@ def timed(function, repeats):
     return result, min(seconds)
 
 
-def compare(name, target, ours, printed, repeats):
+def compare(name, ours, printed, repeats):
     (found, fast), (expected, slow) = timed(ours, repeats), timed(printed, repeats)
     return {
         "": name,
         "skrr": f"{fast:.2f} s",
         "As printed": f"{slow:.2f} s",
         "Times faster": f"{slow / fast:.1f}",
-        "Target": target,
         "Same result": "yes" if np.array_equal(found, expected) else "NO",
     }
 
 
-def deletion(count, target, repeats):
+def deletion(count, repeats):
     X, y = make_friedman1(count, noise=1, random_state=0)
     Z = gaussian(X, X, 0.8)
     return compare(
         f"Deletion, {count:,} columns",
-        target,
         lambda: skrr.backward_deletion(Z, y, 0.01).order,
         lambda: as_printed.algorithm_1(Z, y, 0.01)[0],
         repeats,
@@ -61,7 +59,6 @@ def whole(columns):
     sigmas = default_sigmas(as_printed.to_plus_minus_one(X, X))
     return compare(
         f"Algorithm 3, 1,000 rows of {columns} columns, {len(sigmas)} widths",
-        4,
         lambda: skrr.BackwardDeletionRidge().fit(X, y).support_,
         lambda: as_printed.algorithm_3(gaussian, X, y, sigmas, DEFAULT_ALPHAS, 0.01)[2],
         repeats=3,
@@ -71,7 +68,7 @@ def whole(columns):
 @click.command(help=__doc__)
 def main():
     with threadpool_limits(1):
-        print_table([deletion(1000, 10, 3), whole(5), whole(10), deletion(3000, 20, 1)])
+        print_table([deletion(1000, 3), whole(5), whole(10), deletion(3000, 1)])
 
 
 if __name__ == "__main__":

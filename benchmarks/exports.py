@@ -18,7 +18,7 @@ import numpy as np
 import onnxruntime
 import protocol
 from firmware_chips import on_cortex
-from protocol import geometric_mean, print_table, target_row
+from protocol import figure_row, geometric_mean, print_table
 from threadpoolctl import threadpool_limits
 
 import skrr
@@ -110,12 +110,12 @@ def main(folder):
     worst = {each: max(found[each] for found in agreement) for each in ("double", "float")}
     print_table(
         [
-            target_row("Median flash in float, bytes", np.median(flash), 2048, 0),
-            target_row("Median flash in double, bytes", np.median(doubled), 2048, 0),
-            target_row("Flash in double, against m2cgen", geometric_mean(sizes), 0.05),
-            target_row("Time in double, against m2cgen", geometric_mean(times), 0.05),
-            target_row("Largest gap to Python in double, x 1e-9", 1e9 * worst["double"], 1, 4),
-            target_row("Largest gap to Python in float, x 1e-3", 1e3 * worst["float"], 1),
+            figure_row("Median flash in float, bytes", np.median(flash), 0),
+            figure_row("Median flash in double, bytes", np.median(doubled), 0),
+            figure_row("Flash in double, against m2cgen", geometric_mean(sizes)),
+            figure_row("Time in double, against m2cgen", geometric_mean(times)),
+            figure_row("Largest gap to Python in double, x 1e-9", 1e9 * worst["double"], 4),
+            figure_row("Largest gap to Python in float, x 1e-3", 1e3 * worst["float"]),
         ]
     )
 

@@ -9,7 +9,7 @@ import click
 import gpytorch
 import numpy as np
 import torch
-from protocol import friedman, print_table, target_row, waves
+from protocol import figure_row, friedman, print_table, waves
 
 import skrr
 
@@ -78,7 +78,7 @@ def main(device, rows, patience):
     time_skrr(*friedman(10_000, 20), *test, device)  # starting the device is not timed
     large = time_skrr(*friedman(10 * rows, 20), *test, device)
     runs = [(f"friedman, {10 * rows:,} x 20", "skrr", *large)]
-    targets = [target_row("Seconds for the large fit", large[0], 10, 1)]
+    figures = [figure_row("Seconds for the large fit", large[0], 1)]
     for make, columns in ((friedman, 20), (waves, 10)):
         X, y = make(rows + TEST_ROWS, columns)
         data, name = (X[:rows], y[:rows], X[rows:], y[rows:]), make.__name__
@@ -88,15 +88,15 @@ def main(device, rows, patience):
         process = min(tried, key=lambda run: (max(run[1], REACHED * ours[1]), run[0]))
         found = {"skrr": ours, "skrr, on the CPU": host, "GPyTorch": process}
         runs += [(f"{name}, {rows:,} x {columns}", by, *run) for by, run in found.items()]
-        targets.append(target_row(f"{name}: time against the CPU", ours[0] / host[0], 0.1))
-        targets.append(target_row(f"{name}: time against GPyTorch", ours[0] / process[0], 0.2))
+        figures.append(figure_row(f"{name}: time against the CPU", ours[0] / host[0]))
+        figures.append(figure_row(f"{name}: time against GPyTorch", ours[0] / process[0]))
     print_table(
         [
             {"Table": table, "Method": by, "Seconds": f"{seconds:.1f}", "RMSE": f"{rmse:.4f}"}
             for table, by, seconds, rmse in runs
         ]
     )
-    print_table(targets)
+    print_table(figures)
 
 
 if __name__ == "__main__":

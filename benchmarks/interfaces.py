@@ -1,9 +1,8 @@
-"""Each feature through each interface, beside a peer or the machine's limit.
+"""Each feature through each interface, on tables of a heat exchanger that informed no default.
 
-The tables are of the borehole function, on which the search was not tuned.
+Needs gcc.
 """
 
-import pickle
 import subprocess
 import sys
 import tempfile
@@ -13,169 +12,176 @@ from functools import partial
 
 import click
 import numpy as np
+import onnxruntime
 import pandas as pd
 import polars as pl
-import protocol
-from protocol import print_table, products_and_exponentials
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.model_selection import GridSearchCV
-from sklearn.svm import SVC
+from exports import run_c
+from protocol import print_table
 
 import skrr
 
-ROWS, WIDTHS = (50, 1000, 20_000, 10**6), (8, 100)
-MOST_EXACT_ROWS = 1000  # for the peers whose time is quadratic or worse
-MOST_PAIRED_ROWS = 20_000
-PATIENCE = 0.5  # seconds, after which a timing is not repeated
+SHAPES = ("100x8", "100x100", "20000x8", "20000x100", "1000000x8")
+MOST_PAIRED_ROWS = 20_000  # for what is quadratic in them
+EXPLAINED_ROWS, RUNS = 1000, 100
+PATIENCE = 0.3  # seconds, after which a timing is not repeated
 
 
-def borehole(rows, columns, seed=0):
-    """The flow of water through a borehole, with 5% noise. Columns after the eighth are idle."""
-    rng = np.random.default_rng(seed)
+def exchanger(rows, columns):
+    """The duty of a counterflow heat exchanger, with 3% noise. Columns after the eighth are idle."""
+    rng = np.random.default_rng(0)
     X = rng.uniform(size=(rows, columns))
-    low = np.array([0.05, 100, 63070, 990, 63.1, 700, 1120, 9855])
-    high = np.array([0.15, 50000, 115600, 1110, 116, 820, 1680, 12045])
-    X[:, :8] = low + (high - low) * X[:, :8]
-    radius, reach, upper, upper_head, lower, lower_head, length, conductivity = X.T[:8]
-    log = np.log(reach / radius)
-    drag = 1 + 2 * length * upper / (log * radius**2 * conductivity) + upper / lower
-    flow = 2 * np.pi * upper * (upper_head - lower_head) / (log * drag)
-    return X.round(6), flow * (1 + 0.05 * rng.normal(size=rows))
+    low = np.array([0.2, 0.2, 60, 5, 1, 800, 800, 0])
+    X[:, :8] = low + (np.array([2, 2, 140, 40, 12, 6000, 6000, 0.8]) - low) * X[:, :8]
+    hot, cold, inlet, supply, area, inner, outer, fouling = X.T[:8]
+    least, most = np.sort([2.1 * hot, 4.18 * cold], axis=0)
+    decay = np.exp(-area / (1000 / inner + 1000 / outer + fouling) * (1 / least - 1 / most))
+    duty = least * (inlet - supply) * (1 - decay) / (1 - least / most * decay)
+    return X.round(6), duty * (1 + 0.03 * rng.normal(size=rows))
 
 
-def timed(function, *arguments):
+def as_text(seconds):
+    return f"{seconds:.2g} s" if seconds >= 0.1 else f"{1000 * seconds:.2g} ms"
+
+
+def timed(function, *arguments, **options):
     """Return the least time of a few calls, as text."""
     times = []
     while sum(times) < PATIENCE and len(times) < 20:
         start = time.perf_counter()
-        function(*arguments)
+        function(*arguments, **options)
         times.append(time.perf_counter() - start)
-    least = min(times)
-    return f"{least:.3g} s" if least >= 0.1 else f"{1000 * least:.2g} ms"
-
-
-def command(*arguments):
-    line = [sys.executable, "-m", "skrr", *map(str, arguments)]
-    return timed(partial(subprocess.run, line, check=True, stdout=subprocess.DEVNULL))
+    return as_text(min(times))
 
 
 class Case:
-    """One table in each form, and a row of results for each feature."""
+    """One table in each form, and a row of times for each feature."""
 
     def __init__(self, rows, columns, scratch):
-        self.X, self.y = borehole(rows, columns)
+        self.X, self.y = exchanger(rows, columns)
         self.labels = np.digitize(self.y, np.quantile(self.y, [1 / 3, 2 / 3]))
         named = {f"x{at}": column for at, column in enumerate(self.X.T)}
         self.forms = {"Array": self.X, "pandas": pd.DataFrame(named), "polars": pl.DataFrame(named)}
-        self.file, self.model_file, self.scratch = f"{scratch}/t.csv", f"{scratch}/model", scratch
-        pl.DataFrame(named | {"y": self.y, "label": self.labels}).write_csv(self.file)
-        self.standard = (self.X - self.X.mean(axis=0)) / self.X.std(axis=0)
-        self.is_small, self.results = rows <= MOST_EXACT_ROWS, []
+        table = pl.DataFrame(named | {"y": self.y, "label": self.labels})
+        for name, count in (("all", rows), ("some", EXPLAINED_ROWS), ("runs", RUNS)):
+            table.head(count).write_csv(f"{scratch}/{name}.csv")
+        self.scratch, self.results = scratch, []
 
-    def add(self, feature, call, shell, peer, peer_time):
+    def add(self, feature, call, shell=None, forms=None, **more):
         """`call` takes a form's name and its table. `shell` is a command's arguments."""
-        row = {"Feature": feature, "Table": f"{len(self.X):,} x {self.X.shape[1]}"}
-        row |= {form: timed(call, form, X) for form, X in self.forms.items()}
-        row["Command"] = command(*shell) if shell else ""
-        self.results.append(row | {"Beside": f"{peer}: {peer_time}"})
+        row = {"Feature": feature} | dict.fromkeys([*self.forms, "Command", "C", "ONNX"], "")
+        row |= {form: timed(call, form, self.forms[form]) for form in forms or self.forms}
+        if shell:
+            line = [sys.executable, "-m", "skrr", *shell.split()]
+            run = partial(subprocess.run, line, check=True, cwd=self.scratch)
+            row["Command"] = timed(run, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        self.results.append(row | more)
 
-    def fitting(self, feature, kind, y, target, other, peer):
+    def fitting(self, feature, estimator, y, options):
         fitted = {}
-        shell = ["fit", self.file, "-t", target, "--drop", other, "-o", self.model_file]
 
         def fit(form, X):
-            fitted[form] = kind().fit(X, y)
+            fitted[form] = estimator().fit(X, y)
 
-        self.add(feature, fit, shell, peer[0], timed(peer[1], self.standard, y))
+        self.add(feature, fit, f"fit all.csv -o model {options}")
         return fitted
 
-    def predicting(self, feature, fitted, method, *options):
-        model = fitted["Array"].model_
-        points = model.formula.encoding.encode(model.source_values(self.X))
-        limit = timed(products_and_exponentials, points, model)
-        shell = ["predict", self.model_file, self.file, *options]
-        self.add(feature, lambda form, X: getattr(fitted[form], method)(X), shell, "limit", limit)
+    def exported(self, estimator, outputs, **options):
+        model, settings = estimator.model_, onnxruntime.SessionOptions()
+        settings.intra_op_num_threads = 1
+        graph = skrr.to_onnx(model, **options).SerializeToString()
+        times = {
+            "ONNX": timed(onnxruntime.InferenceSession(graph, settings).run, None, {"X": self.X})
+        }
+        if not options:
+            each = run_c(skrr.to_c(model), self.X[:, model.needed()], outputs)[1]
+            times["C"] = as_text(each * len(self.X))
+        return times
 
     def regression(self):
-        peer = ("SVR", protocol.fit_svr) if self.is_small else ("boosting", protocol.fit_boosting)
-        fitted = self.fitting("Fit", skrr.SparseKernelRidge, self.y, "y", "label", peer)
-        self.predicting("Predict", fitted, "predict")
-        self.predicting("Intervals", fitted, "predict_interval", "--interval", 0.9)
+        own = self.fitting("Fit", skrr.SparseKernelRidge, self.y, "-t y --drop label")
+        one, predict = own["Array"], "predict model all.csv"
+        self.add("Predict", lambda f, X: own[f].predict(X), predict, **self.exported(one, 1))
+        first = {form: X[:1] for form, X in self.forms.items()}
+        self.add("Predict one row", lambda f, X: own[f].predict(first[f]))
         self.add(
-            "Condense",
-            lambda form, X: skrr.condense(fitted[form], X),
-            None,
-            "its own fit",
-            self.results[0]["Array"],
+            "Intervals",
+            lambda f, X: own[f].predict_interval(X),
+            f"{predict} --interval 0.9",
+            **self.exported(one, 1, interval=0.9),
         )
+        self.add("Deviations", lambda f, X: own[f].predict(X, return_std=True), f"{predict} --std")
+        self.add("Range check", lambda f, X: own[f].in_range(X))
+        self.add("Gradient", lambda f, X: own[f].gradient(X), f"{predict} --gradient")
         self.add(
-            "Report",
-            lambda form, X: skrr.report(fitted[form], X=X),
-            None,
-            "without X",
-            timed(skrr.report, fitted["Array"]),
+            f"Contributions, {EXPLAINED_ROWS:,} rows at most",
+            lambda f, X: own[f].contributions(X[:EXPLAINED_ROWS]),
+            "predict model some.csv --explain",
         )
-        return fitted["pandas"]
+        self.add("Score", lambda f, X: own[f].score(X, self.y), "score model all.csv")
+        self.add("Report", lambda f, X: skrr.report(own[f], X=X), "report model all.csv -o page")
+        self.add("Condense", lambda f, X: skrr.condense(own[f], X), forms=["Array"])
+        self.of_the_model(one)
+
+    def of_the_model(self, estimator):
+        def add(feature, function, shell):
+            self.add(feature, lambda form, X: function(estimator), shell, ["Array"])
+
+        add("Sobol indices", skrr.sobol_indices, "sobol model")
+        add("Load", lambda _: skrr.load(f"{self.scratch}/model"), "show model")
+        for precision in ("float", "int"):
+            shell = f"export model -o model.c --precision {precision}"
+            add(f"Export to C, {precision}", partial(skrr.to_c, precision=precision), shell)
+        add("Export to ONNX", skrr.to_onnx, "export model -o model.onnx")
+        trim = partial(skrr.recalibrate, X=self.X[:RUNS], y=self.y[:RUNS])
+        add(f"Recalibrate, {RUNS} rows", trim, "recalibrate model runs.csv")
+
+    def specifications(self):
+        for feature, parameters, options in (
+            ("Fit, monotonic", {"monotonic_cst": {4: 1}}, "--increasing x4"),
+            ("Fit to a largest error", {"max_error": 300}, "--max-error 300"),
+        ):
+            fit = skrr.SparseKernelRidge(**parameters).fit
+            shell = f"fit all.csv -t y --drop label -o model {options}"
+            self.add(feature, lambda form, X, fit=fit: fit(X, self.y), shell, ["Array"])
 
     def classification(self):
-        grid = {"C": [1, 10, 100], "gamma": protocol.gammas(self.X)}
-        peer = ("SVC", GridSearchCV(SVC(), grid, cv=3).fit)
-        peer = peer if self.is_small else ("boosting", HistGradientBoostingClassifier().fit)
         kind = skrr.SparseKernelClassifier
-        fitted = self.fitting("Fit classes", kind, self.labels, "label", "y", peer)
-        self.predicting("Probabilities", fitted, "predict_proba")
-
-    def selection(self):
+        own = self.fitting("Fit classes", kind, self.labels, "-t label --drop y")
         self.add(
-            "Select 5",
-            lambda form, X: skrr.SeparabilitySelector(5).fit(X, self.y),
-            ["select", self.file, "-t", "y", "--drop", "label", "-k", 5],
-            "boosting's fit",
-            timed(protocol.fit_boosting, self.X, self.y),
+            "Probabilities",
+            lambda form, X: own[form].predict_proba(X),
+            "predict model all.csv",
+            **self.exported(own["Array"], 3),
         )
+
+    def without_a_model(self):
+        self.add(
+            f"Suggest, after {RUNS} runs",
+            lambda form, X: skrr.suggest(X[:RUNS], self.y[:RUNS]),
+            "suggest runs.csv -t y --drop label",
+        )
+        select = skrr.SeparabilitySelector(5).fit
+        shell = "select all.csv -t y --drop label -k 5"
+        self.add("Select 5", lambda form, X: select(X, self.y), shell, ["Array"])
         if len(self.X) <= MOST_PAIRED_ROWS:
-            points = self.standard / self.X.shape[1]
-            half = points[: len(points) // 2]  # the kernel is symmetric
             gamma = 1 / self.X.var(axis=0) / self.X.shape[1]
-            self.add(
-                "Separability",
-                lambda form, X: skrr.separability(X, self.labels, gamma),
-                None,
-                "limit",
-                timed(products_and_exponentials, points, half, np.ones(len(half))),
-            )
-
-
-def model_files(estimator, scratch):
-    """What does not depend on the table's size."""
-    path, pickled = f"{scratch}/regression", pickle.dumps(estimator.model_)
-    skrr.save(estimator, path)
-    rows = [("Load", timed(skrr.load, path), command("show", path))]
-    for suffix, export in (("c", skrr.to_c), ("onnx", skrr.to_onnx)):
-        export(estimator)  # which imports what it needs
-        shell = command("export", path, "-o", f"{scratch}/model.{suffix}")
-        rows.append((f"Export to .{suffix}", timed(export, estimator), shell))
-    rows.append(("Unpickle, for comparison", timed(pickle.loads, pickled), ""))
-    print_table([dict(zip(("", "Python", "Command"), row, strict=True)) for row in rows])
+            measure = partial(skrr.separability, y=self.labels, gamma=gamma)
+            self.add("Separability", lambda form, X: measure(X), forms=["Array"])
 
 
 @click.command(help=__doc__)
-@click.option("--rows", multiple=True, default=ROWS, show_default=True)
-@click.option("--columns", multiple=True, default=WIDTHS, show_default=True)
-def main(rows, columns):
+@click.argument("shapes", nargs=-1)
+def main(shapes):
     warnings.simplefilter("ignore")
-    results = []
-    with tempfile.TemporaryDirectory() as scratch:
-        for count in rows:
-            for width in columns:
-                case = Case(count, width, scratch)
-                estimator = case.regression()
-                case.classification()
-                case.selection()
-                results += case.results
-        features = [row["Feature"] for row in results]
-        print_table(sorted(results, key=lambda row: features.index(row["Feature"])))
-        model_files(estimator, scratch)
+    for shape in shapes or SHAPES:
+        with tempfile.TemporaryDirectory() as scratch:
+            case = Case(*map(int, shape.split("x")), scratch)
+            case.regression()
+            case.specifications()
+            case.classification()
+            case.without_a_model()
+        print(f"\n{shape}")
+        print_table(case.results)
 
 
 if __name__ == "__main__":

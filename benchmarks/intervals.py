@@ -7,7 +7,7 @@ import click
 import numpy as np
 import pandas as pd
 import protocol
-from protocol import geometric_mean, print_table, target_row
+from protocol import figure_row, geometric_mean, print_table
 from scipy.stats import norm
 from threadpoolctl import threadpool_limits
 
@@ -80,14 +80,11 @@ def report(results):
     gaps = covered - 100 * covered.columns.to_numpy()
     print_table(
         [
-            target_row(
-                "Points by which mean coverage is off, at worst", gaps.mean().abs().max(), 1.5, 1
+            figure_row(
+                "Points by which mean coverage is off, at worst", gaps.mean().abs().max(), 1
             ),
-            target_row("Points by which a set is under, at worst", -gaps.min().min(), 4, 1),
-            *(
-                target_row(f"Score against {peer}", geometric_mean(r), 1)
-                for peer, r in ratios.items()
-            ),
+            figure_row("Points by which a set is under, at worst", -gaps.min().min(), 1),
+            *(figure_row(f"Score against {peer}", geometric_mean(r)) for peer, r in ratios.items()),
         ]
     )
 

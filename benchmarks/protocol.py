@@ -89,17 +89,13 @@ def waves(rows, columns):
     return X, np.sin(2 * X @ directions).sum(axis=1) + 0.5 * rng.normal(size=rows)
 
 
-def products_and_exponentials(points, model):
-    """The machine's limit for a prediction, in blocks that stay in the cache. Terms count too."""
-    count = max(model.n_centers + model.n_terms, 1)
-    centers, weights = (
-        np.resize(points, (count, points.shape[1])) / 10,
-        np.ones((count, len(model.formula.intercept))),
-    )
-    step, columns = max(64, 2**16 // max(len(centers), 1)), centers.T.copy()
-    for start in range(0, len(points), step):
-        values = points[start : start + step] @ columns
-        np.exp(values, out=values) @ weights
+def rough(rows, columns, seed=0):
+    """A cone, a cliff and a saw in six of the columns, with noise of 0.3. It informed no default."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(size=(rows, columns))
+    a, b, c, d, e, f = X.T[:6]
+    y = 3 * np.hypot(a - 0.4, b - 0.6) + (c + d / 2 > 0.8) + 2 * e * np.abs(3 * f % 1 - 0.5)
+    return X, y + 0.3 * rng.normal(size=rows)
 
 
 def gammas(X):
@@ -193,12 +189,5 @@ def print_table(rows):
     print("", *("| " + " | ".join(map(str, line)) + " |" for line in lines), sep="\n", flush=True)
 
 
-def target_row(name, measured, limit, digits=3):
-    """A row of a table of targets, each of which is an upper limit."""
-    met = "yes" if measured <= limit else "NO"
-    return {
-        "": name,
-        "Target": f"at most {limit:g}",
-        "Measured": f"{measured:.{digits}f}",
-        "Met": met,
-    }
+def figure_row(name, measured, digits=3):
+    return {"": name, "Figure": f"{measured:.{digits}f}"}

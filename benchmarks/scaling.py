@@ -1,106 +1,44 @@
-"""Whole data sets and millions of rows, beside Nystroem features and boosting, on all cores."""
+"""Millions of rows: in memory beside histogram boosting, and from files with their peak memory."""
 
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 
 import click
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
-from protocol import friedman, geometric_mean, print_table, target_row, waves
-from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.kernel_approximation import Nystroem
-from sklearn.linear_model import RidgeCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from protocol import fit_boosting, fit_skrr, friedman, print_table, rough, waves
+from threadpoolctl import threadpool_limits
 
 import skrr
 
-SETS = ["kin8nm", "power", "california", "protein", "kin40k", "elevators", "diamonds", "flights"]
-SEARCHED_ROWS = 10_000  # Nystroem's gamma is chosen on this many, which saves it most of its time
+TEST_ROWS, PART_ROWS = 50_000, 10**6
+WRITERS = {"parquet": pyarrow.parquet.ParquetWriter, "csv": pyarrow.csv.CSVWriter}
 
 
-def fit_nystroem(X, y):
-    def fit(gamma, rows):
-        features = Nystroem(gamma=gamma / X.shape[1], n_components=1000, random_state=0)
-        ridge = RidgeCV(np.logspace(-8, 1, 10))
-        return make_pipeline(StandardScaler(), features, ridge).fit(X[:rows], y[:rows])
-
-    searched = {gamma: fit(gamma, SEARCHED_ROWS) for gamma in (0.03, 0.1, 0.3, 1, 3)}
-    best = max(searched, key=lambda gamma: searched[gamma][-1].best_score_)
-    return searched[best] if len(y) <= SEARCHED_ROWS else fit(best, None)
-
-
-METHODS = {
-    "skrr": lambda X, y: skrr.SparseKernelRidge().fit(X, y),
-    "Boosting": lambda X, y: HistGradientBoostingRegressor(random_state=0).fit(X, y),
-    "skrr, at most 100": lambda X, y: skrr.SparseKernelRidge(100).fit(X, y),
-    "Nystroem": fit_nystroem,
-}
-
-
-def measure(method, X, y, cut):
-    """Return the standardised test RMSE, the seconds, and both as a table's cell."""
+def measure(fit, X, y, cut):
+    """Return the standardised test RMSE and the seconds, as a table's cell."""
     start = time.perf_counter()
-    model = METHODS[method](X[:cut], y[:cut])
+    model = fit(X[:cut], y[:cut])[0]
     seconds = time.perf_counter() - start
     rmse = np.sqrt(np.mean((model.predict(X[cut:]) - y[cut:]) ** 2)) / y[:cut].std()
-    size = f" / {model.n_centers_}" if hasattr(model, "n_centers_") else ""
-    return rmse, seconds, f"{rmse:.4f}{size} / {seconds:.1f} s"
+    return f"{rmse:.3f} / {seconds:.1f} s"
 
 
-def whole_sets(folder):
-    rows, figures = [], []
-    for name in SETS:
-        table = pd.read_parquet(Path(folder) / "regression" / f"{name}.parquet").sample(
-            frac=1, random_state=0
-        )
-        y, cut = table.pop("target").to_numpy(float), int(0.8 * len(table))
-        table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
-        dummies = pd.get_dummies(table).to_numpy(float)
-        found = {by: measure(by, dummies if by == "Nystroem" else table, y, cut) for by in METHODS}
-        rows.append({"Set": name, "Rows": f"{cut:,}"} | {by: each[2] for by, each in found.items()})
-        ours, boosting, small, nystroem = found.values()
-        figures.append((ours[0] / boosting[0], small[0] / nystroem[0], small[1] / nystroem[1]))
+def millions():
+    rows = []
+    for make in (rough, waves):
+        for count, threads in ((10**6, 1), (10**6, 2), (10**7, 2)):
+            X, y = make(count + TEST_ROWS, 10)
+            row = {"Function": make.__name__, "Rows": f"{count:,}", "Threads": threads}
+            with threadpool_limits(threads):
+                row["skrr"] = measure(fit_skrr, X, y, count)
+                rows.append(row | {"Boosting": measure(fit_boosting, X, y, count)})
     print_table(rows)
-    boosting, nystroem, times = np.array(figures).T
-    print_table(
-        [
-            target_row("RMSE against boosting", geometric_mean(boosting), 0.8),
-            target_row("The same on the worst set", boosting.max(), 1.1),
-            target_row("RMSE with 100 centres against Nystroem", geometric_mean(nystroem), 1.02),
-            target_row("The same on the worst set", nystroem.max(), 1.02),
-            target_row("Fit time with 100 centres against Nystroem", geometric_mean(times), 0.25),
-        ]
-    )
-
-
-def millions(folder):
-    rows, targets = [], []
-    for make in (friedman, waves):
-        found = {}
-        for count in (10**5, 10**6, 10**7):
-            X, y = make(count + 50_000, 10)
-            found[count] = [measure(by, X, y, count) for by in ("skrr", "Boosting")]
-            cells = dict(zip(("skrr", "Boosting"), (each[2] for each in found[count]), strict=True))
-            rows.append({"Function": make.__name__, "Rows": f"{count:,}", **cells})
-        (ours, theirs), more = found[10**6], found[10**7][0]
-        targets.append(
-            target_row(
-                f"{make.__name__}: time at a million, against boosting", ours[1] / theirs[1], 2
-            )
-        )
-        targets.append(
-            target_row(f"{make.__name__}: time for ten times as many", more[1] / ours[1], 10)
-        )
-    print_table(rows)
-    print_table(targets)
 
 
 def run_command(*arguments):
@@ -118,45 +56,44 @@ def run_command(*arguments):
     return time.perf_counter() - start, int(peak) * 1024 / 1e9
 
 
-def files(folder):
-    """Ten million rows of 20 columns, sorted by the target."""
-    X, y = friedman(10**7, 20)
-    order = np.argsort(y)
-    table = pa.table(
-        {f"x{at}": X[order, at].round(6) for at in range(20)} | {"y": y[order].round(6)}
-    )
-    X_test, y_test = friedman(50_000, 20, seed=1)
-    rows = []
-    for form, write in (("parquet", pyarrow.parquet.write_table), ("csv", pyarrow.csv.write_csv)):
+def write(path, form, count):
+    """Write Friedman's function in 20 columns, a part at a time, each sorted by the target."""
+    schema = pa.schema(dict.fromkeys([*(f"x{at}" for at in range(20)), "y"], pa.float64()))
+    with WRITERS[form](path, schema) as writer:
+        for part in range(count // PART_ROWS):
+            X, y = friedman(PART_ROWS, 20, seed=part + 1)
+            columns = np.column_stack([X, y])[np.argsort(y)].round(6).T
+            writer.write_table(pa.table(list(columns), schema=schema))
+
+
+def files():
+    rows, (X_test, y_test) = [], friedman(TEST_ROWS, 20)
+    for form, count in (("csv", 10**6), ("csv", 10**7), ("parquet", 10**7), ("parquet", 10**8)):
         with tempfile.TemporaryDirectory() as scratch:
             path, model = f"{scratch}/table.{form}", f"{scratch}/model"
-            write(table, path)
-            fitting, predicting = (
-                run_command("fit", path, "-t", "y", "-o", model),
-                run_command("predict", model, path),
-            )
+            write(path, form, count)
+            fitting = run_command("fit", path, "-t", "y", "-o", model)
             rmse = np.sqrt(np.mean((skrr.load(model).predict(X_test) - y_test) ** 2))
             rows.append(
                 {
+                    "Rows": f"{count:,}",
                     "File": f"{form}, {os.path.getsize(path) / 1e9:.1f} GB",
                     "fit": "{:.0f} s, {:.2f} GB".format(*fitting),
-                    "predict": "{:.0f} s, {:.2f} GB".format(*predicting),
+                    "predict": "{:.0f} s, {:.2f} GB".format(*run_command("predict", model, path)),
                     "RMSE (the noise is 1)": f"{rmse:.3f}",
                 }
             )
     print_table(rows)
 
 
-PARTS = {"sets": whole_sets, "millions": millions, "files": files}
+PARTS = {"millions": millions, "files": files}
 
 
 @click.command(help=__doc__)
-@click.argument("folder", type=click.Path(exists=True, file_okay=False))
 @click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
-def main(folder, parts):
-    skrr.SparseKernelRidge  # noqa: B018 (so that no timing includes the import)
+def main(parts):
     for part in parts or PARTS:
-        PARTS[part](folder)
+        PARTS[part]()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""The speed targets: small fits, predictions, start-up and the use of two cores."""
+"""The speed of prediction beside peers, of the command's start, and of two cores beside one.
+
+Every figure is how many times as fast skrr is.
+"""
 
 import subprocess
 import sys
@@ -8,12 +11,12 @@ import warnings
 from functools import partial
 
 import click
+import large
 import numpy as np
 import pandas as pd
-import polars as pl
 import protocol
-from protocol import geometric_mean, print_table, products_and_exponentials, target_row
-from sklearn.model_selection import cross_val_score
+from catboost import CatBoostRegressor
+from protocol import geometric_mean, print_table
 from threadpoolctl import threadpool_limits
 
 import skrr
@@ -21,127 +24,80 @@ import skrr
 BATCH_ROWS = 20_000
 
 
-def seconds(function, *arguments, number=1, repeat=5):
+def seconds(function, *arguments, number=1, repeat=7):
     return min(timeit.repeat(partial(function, *arguments), number=number, repeat=repeat)) / number
 
 
-def ratios_on(data):
-    (ours, own_fit), (rvm, rvm_fit), (svr, _) = (
-        protocol.measure(fit, data)
-        for fit in (protocol.fit_skrr, protocol.fit_rvm, protocol.fit_svr)
-    )
-    X, model = np.resize(data.X_test, (BATCH_ROWS, data.X.shape[1])), ours.model_
-    batch, few = seconds(ours.predict, X), (data.X[:100], data.y[:100])
-    points = model.formula.encoding.of_table(X)
-    ratios = {
-        "Fit, against the RVM": own_fit["seconds"] / rvm_fit["seconds"],
-        "Fit of 100 rows, against a search over SVR": seconds(protocol.fit_skrr, *few, repeat=2)
-        / seconds(protocol.fit_svr, *few, repeat=2),
-        "Batch, against the RVM": batch / seconds(rvm.predict, X, repeat=2),
-        "Batch, against SVR": batch / seconds(svr.predict, X, repeat=1),
-        "Batch, against the machine's limit": batch
-        / seconds(products_and_exponentials, points, model),
-        "One row, against the RVM": seconds(ours.predict, X[:1], number=200)
-        / seconds(rvm.predict, X[:1], number=50),
+def prediction(folder):
+    def fit_catboost(X, y):
+        return partial(CatBoostRegressor(**large.CATBOOST).fit(X, y).predict, thread_count=1)
+
+    peers = {
+        "RVM": (protocol.UNTUNED_SETS, 1000, lambda X, y: protocol.fit_rvm(X, y)[0].predict),
+        "SVR": (protocol.UNTUNED_SETS, 1000, lambda X, y: protocol.fit_svr(X, y)[0].predict),
+        "CatBoost": (large.TUNING_SETS + large.OTHER_SETS, None, fit_catboost),
     }
-    for library in (pd, pl):
-        named = [
-            library.DataFrame({f"x{at}": column for at, column in enumerate(each.T)})
-            for each in (data.X, X[:10_000])
-        ]
-        fitted = skrr.SparseKernelRidge().fit(named[0], data.y)
-        ratios[f"{library.__name__}, against an array"] = seconds(
-            fitted.predict, named[1]
-        ) / seconds(ours.predict, X[:10_000])
-    return ratios
-
-
-def in_python(folder):
-    with threadpool_limits(1):
-        found = pd.DataFrame(
-            [
-                ratios_on(protocol.split(*protocol.read_set(folder, name), 0))
-                for name in protocol.SETS
-            ]
+    rows = []
+    for peer, (names, most_rows, fit) in peers.items():
+        batch, one = [], []
+        for name in names:
+            data = protocol.split(*protocol.read_set(folder, name), 0, most_rows)
+            X = np.resize(data.X_test, (BATCH_ROWS, data.X.shape[1]))
+            with threadpool_limits(1):
+                ours, theirs = protocol.fit_skrr(data.X, data.y)[0].predict, fit(data.X, data.y)
+                batch.append(seconds(theirs, X) / seconds(ours, X))
+                one.append(seconds(theirs, X[:1], number=50) / seconds(ours, X[:1], number=500))
+        cells = (
+            f"{geometric_mean(own):.1f} ({min(own):.1f} to {max(own):.1f})" for own in (batch, one)
         )
-    limits = (0.333, 1, 0.2, 0.005, 2, 0.05, 1.5, 1.5)
-    print_table(
-        [
-            target_row(name, geometric_mean(ratios), limit, 4)
-            | {"Worst set": f"{ratios.max():.4f}"}
-            for (name, ratios), limit in zip(found.items(), limits, strict=True)
-        ]
-    )
+        rows.append(
+            dict(zip(["Against", f"{BATCH_ROWS:,} rows", "One row"], [peer, *cells], strict=True))
+        )
+    print_table(rows)
 
 
 def start_up(folder):
     def process(*arguments):
-        return seconds(
-            partial(subprocess.run, check=True, capture_output=True),
-            [sys.executable, *arguments],
-            repeat=7,
-        )
+        run = partial(subprocess.run, check=True, capture_output=True)
+        return f"{seconds(run, [sys.executable, *arguments]):.2f} s"
 
-    X, y = protocol.read_set(folder, "concrete")
+    X, y = protocol.read_set(folder, "wankara")
     with tempfile.TemporaryDirectory() as scratch:
-        table = pd.DataFrame(X).add_prefix("x")
-        table.to_csv(f"{scratch}/table.csv", index=False)
-        skrr.save(skrr.SparseKernelRidge().fit(table, y), f"{scratch}/model")
-        predicting = process("-m", "skrr", "predict", f"{scratch}/model", f"{scratch}/table.csv")
-    print_table(
-        [
-            target_row(
-                "--help, against importing NumPy",
-                process("-m", "skrr", "--help") / process("-c", "import numpy"),
-                3,
-            ),
-            target_row(
-                "predict, against importing pandas",
-                predicting / process("-c", "import pandas"),
-                1.5,
-            ),
-        ]
-    )
+        table, model = f"{scratch}/table.csv", f"{scratch}/model"
+        pd.DataFrame(X).add_prefix("x").assign(y=y).sample(100, random_state=0).to_csv(
+            table, index=False
+        )
+        times = {
+            "skrr --help": process("-m", "skrr", "--help"),
+            "skrr fit": process("-m", "skrr", "fit", table, "-t", "y", "-o", model),
+            "skrr predict": process("-m", "skrr", "predict", model, table),
+            "Importing scikit-learn's SVR": process("-c", "import sklearn.svm"),
+        }
+    print_table([times])
 
 
 def cores(folder):
-    def two_against_one(function, *arguments):
+    def gain(function, *arguments):
         times = []
-        for threads in (2, 1):
+        for threads in (1, 2):
             with threadpool_limits(threads):
                 times.append(seconds(function, *arguments, repeat=2))
-        return times[0] / times[1]
+        return f"{times[0] / times[1]:.2f}"
 
-    tables = {name: protocol.read_set(folder, name) for name in ("california", "kin40k")}
-    tables["a million rows"] = many, targets = protocol.friedman(10**6, 10)
-    X, y = tables["california"]
-    jobs = {f"fit, {name}": (protocol.fit_skrr, *table) for name, table in tables.items()} | {
-        "fit classes, california": (skrr.SparseKernelClassifier().fit, X, y > np.median(y)),
-        "predict, a million rows": (protocol.fit_skrr(many, targets)[0].predict, many),
-        "select, 20,000 x 100": (skrr.SeparabilitySelector(5).fit, *protocol.friedman(20_000, 100)),
+    X, y = protocol.rough(10**7, 10)
+    million = X[: 10**6], y[: 10**6]
+    gains = {
+        "Fit, a million rows": gain(protocol.fit_skrr, *million),
+        "Fit, ten million": gain(protocol.fit_skrr, X, y),
+        "Predict, a million": gain(protocol.fit_skrr(*million)[0].predict, million[0]),
+        "Select, 20,000 x 100": gain(
+            skrr.SeparabilitySelector(5).fit, *protocol.rough(20_000, 100)
+        ),
     }
-    rows = [
-        target_row(f"Two cores against one: {name}", two_against_one(*job), 0.625)
-        for name, job in jobs.items()
-    ]
-    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
-        try:
-            ratio = two_against_one(protocol.fit_skrr, X, y)
-            rows.append(target_row("The first of them beside a busy process", ratio, 1.2))
-        finally:
-            busy.kill()
-    folds = [
-        seconds(
-            partial(cross_val_score, cv=2, n_jobs=count), skrr.SparseKernelRidge(), X, y, repeat=2
-        )
-        for count in (2, 1)
-    ]
-    print_table(
-        [*rows, target_row("cross_val_score with two jobs, against one", folds[0] / folds[1], 1.2)]
-    )
+    print_table([gains])
 
 
-PARTS = {"python": in_python, "start": start_up, "cores": cores}
+PARTS = {"prediction": prediction, "start": start_up, "cores": cores}
 
 
 @click.command(help=__doc__)

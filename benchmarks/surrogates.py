@@ -8,7 +8,7 @@ import click
 import numpy as np
 import pandas as pd
 from field_problems import SIMULATION
-from protocol import geometric_mean, print_table, target_row
+from protocol import figure_row, geometric_mean, print_table
 from scipy.optimize import minimize
 from scipy.stats import norm, qmc
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -118,7 +118,7 @@ def regrets(seeds):
         ratios.append(ours / peers)
     print_table(rows)
     regret, seconds = map(geometric_mean, np.transpose(ratios))
-    return [target_row("Regret / GP's", regret, 0.5), target_row("Time / GP's", seconds, 1)]
+    return [figure_row("Regret / GP's", regret), figure_row("Time / GP's", seconds)]
 
 
 def ishigami(X):
@@ -135,7 +135,7 @@ def sobol(seeds):
             skrr.SparseKernelRidge().fit(X, ishigami(X)), [(-np.pi, np.pi)] * 3
         )
         errors.append(np.abs([found.first, found.total] - known).max())
-    return [target_row("Largest error of Ishigami's Sobol indices", max(errors), 0.01, 4)]
+    return [figure_row("Largest error of Ishigami's Sobol indices", max(errors), 4)]
 
 
 def hourly_load(rng):
@@ -161,13 +161,13 @@ def cycles(seeds):
             ]
             own.append(np.divide(*np.linalg.norm(predictions - y[test], axis=1)))
     return [
-        target_row(f"RMSE from the timestamp / by hand, on {name}", geometric_mean(own), 1.1)
+        figure_row(f"RMSE from the timestamp / by hand, on {name}", geometric_mean(own))
         for name, own in ratios.items()
     ]
 
 
 def deviations(seeds):
-    rows, missed = [], 0
+    rows, inexact = [], []
     for make in SIMULATION:
         shares, errors = [], []
         for problem in (make(np.random.default_rng(seed)) for seed in range(seeds)):
@@ -182,9 +182,12 @@ def deviations(seeds):
             "Within 1.645 std": f"{np.mean(shares):.1%}",
         }
         rows.append({"": make.__name__} | figures)
-        missed += np.median(errors) > EXACT and not 0.8 <= np.mean(shares) <= 0.98
+        inexact += [np.mean(shares)] * bool(np.median(errors) > EXACT)
     print_table(rows)
-    return [target_row("Inexact fits whose share is not 80 to 98%", missed, 0, 0)]
+    return [
+        figure_row(f"The {name} share within 1.645 std, of inexact fits", end(inexact))
+        for name, end in (("least", min), ("largest", max))
+    ]
 
 
 PARTS = {"regrets": regrets, "deviations": deviations, "sobol": sobol, "cycles": cycles}

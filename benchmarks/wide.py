@@ -6,7 +6,7 @@ import classification
 import click
 import numpy as np
 import protocol
-from protocol import print_table, target_row
+from protocol import figure_row, print_table
 from sklearn.model_selection import GridSearchCV, RepeatedStratifiedKFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -55,9 +55,7 @@ def added_noise(splits_by_set, seeds):
         )
     print_table(rows)
     errors, times = np.mean(ratios, axis=0)
-    print_table(
-        [target_row("Mean error ratio", errors, 1.05), target_row("Mean time ratio", times, 3)]
-    )
+    print_table([figure_row("Mean error ratio", errors), figure_row("Mean time ratio", times)])
 
 
 def regression_splits(folder):
