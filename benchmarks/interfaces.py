@@ -27,7 +27,7 @@ PATIENCE = 0.3  # seconds, after which a timing is not repeated
 
 
 def exchanger(rows, columns):
-    """The duty of a counterflow heat exchanger, with 3% noise. Columns after the eighth are idle."""
+    """The duty of a counterflow heat exchanger, with 3% noise. Eight columns matter."""
     rng = np.random.default_rng(0)
     X = rng.uniform(size=(rows, columns))
     low = np.array([0.2, 0.2, 60, 5, 1, 800, 800, 0])

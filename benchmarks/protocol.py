@@ -90,7 +90,7 @@ def waves(rows, columns):
 
 
 def rough(rows, columns, seed=0):
-    """A cone, a cliff and a saw in six of the columns, with noise of 0.3. It informed no default."""
+    """A cone, a cliff and a saw in six columns, with noise of 0.3. It informed no default."""
     rng = np.random.default_rng(seed)
     X = rng.uniform(size=(rows, columns))
     a, b, c, d, e, f = X.T[:6]

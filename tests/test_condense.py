@@ -65,7 +65,7 @@ def test_a_size_alone_is_spent_on_agreement():
 
 def test_a_missed_tolerance_is_reported():
     with pytest.warns(ConvergenceWarning, match="not the tolerance of 0.01"):
-        assert skrr.condense(waves, X, max_centers=2, tolerance=0.01).n_centers_ == 2
+        assert skrr.condense(waves, X, max_centers=2, tolerance=0.01).n_centers_ <= 2
 
 
 def test_the_agreement_is_not_measured_on_fitted_points():

@@ -21,16 +21,20 @@ from skrr.data.rows.memory import MemoryRows
 from skrr.fit.losses import SoftmaxLoss, SquaredLoss, TweedieLoss
 from skrr.fit.results.assembly import write_formula
 from skrr.fit.student import adam, lbfgs
-from skrr.fit.student.effects import coordinate_effects
+from skrr.fit.student.effects import coordinate_effects, moved_centers, moved_trend
+from skrr.fit.student.goal import Lesson
 from skrr.fit.student.model import Student
 from skrr.fit.student.ridge import deviances, newton_system, penalised, solve
 from skrr.fit.student.space import Space
+from skrr.fit.student.terms import candidate_terms
+from skrr.fit.supervision import HoldOut
 from skrr.fit.teacher import likelihood
 from skrr.fit.teacher.likelihood import Likelihood, outline_of
 from skrr.fit.teacher.logistic import fit_logistic_path
 from skrr.fit.teacher.model import fit_teacher
 from skrr.fit.teacher.prior import Prior
 from skrr.fit.teacher.tuning import Tuning
+from skrr.papers.linalg import cholesky, inverse_triangle
 from skrr.runtime.formula import Formula
 
 
@@ -224,7 +228,7 @@ def test_deletion_by_price_and_exchange_against_refitting(table):
     rows, system = whole_rows(table), newton_system(whole_rows(table), loss, student, None)
 
     def loss_without(deleted):
-        return penalised(rows, loss, solve(rows, loss, student.without(np.array(deleted, int))))
+        return penalised(rows, loss, solve(rows, loss, student.without(np.array(deleted, int))))[0]
 
     order, rises = system.deletions(loss, student.prices)
     each = np.array([loss_without([at]) - loss_without([]) for at in range(9)])
@@ -452,3 +456,37 @@ def test_an_outline_gives_the_likelihood_of_all_the_columns():
     fast, plain = Likelihood(at, columns, sample, outline=outline), Likelihood(at, columns, sample)
     assert fast.value == pytest.approx(plain.value, abs=1e-8)
     assert_allclose(fast.predict(plain.points), plain.predict(plain.points), atol=1e-8)
+
+
+@pytest.mark.parametrize("rich", [False, True])
+def test_changes_along_coordinates_equal_those_of_moving_each(table, rich):
+    u, coordinates, values = table[0] / 2, np.array([2, 0]), np.array([-1.2, 0.3, 1])
+    student = make_student(u, table[1].shape[1], rich)
+    arguments = student, u.T, coordinates, values[None, :, None]
+    found = moved_trend(*arguments) + moved_centers(*arguments)
+    for place, at in np.ndindex(2, 3):
+        moved = np.where(np.arange(3) == coordinates[place], values[at], u)
+        change = outputs_of(student, moved) - outputs_of(student, u)
+        assert_allclose(found[:, place, at].T, change, atol=1e-10)
+
+
+@pytest.mark.parametrize("size", [1, 80, 81, 333, 600])
+def test_the_inverse_by_halves(size):
+    root = np.random.default_rng(size).normal(size=(size, size))
+    matrix = root @ root.T + np.eye(size)
+    assert_allclose(inverse_triangle(cholesky(matrix)), np.tril(np.linalg.inv(matrix)), atol=1e-10)
+
+
+def test_polynomials_that_share_one_sum_get_their_own_weights(table):
+    X, y, weights = table
+    space, loss = make_student(X, 1).space, SquaredLoss(np.full(y.shape[1], 1e-4), 0.1)
+    lesson = Lesson(space.columns.to_unit(X), y, weights)
+    terms = candidate_terms(np.ones(3), np.full(3, 3), 1)
+    goal = HoldOut(lesson, lesson, loss, space, None, terms, None, None, 8, None, None, 1, None)
+    straight = replace(space, warps=np.zeros(3))
+    for own, powers in [(space, terms[[7, 0, 4]]), (straight, terms[:5]), (space, 5 * terms[:2])]:
+        student = replace(goal.of_terms(powers), space=own)
+        plain = Ridge(0.1).fit(features(student, own.points(lesson.unit)), y, weights)
+        assert_allclose(
+            goal.train(student, 1).weights[:-1], np.atleast_2d(plain.coef_).T, atol=1e-7
+        )

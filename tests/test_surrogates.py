@@ -31,7 +31,7 @@ def test_a_deviation_is_in_step_with_the_interval(parts):
     assert_array_equal(predictions, model.predict(X))
     assert_allclose(2 * 1.645 * std, np.diff(model.predict_interval(X))[..., 0], rtol=1e-3)
     floored = replace(model.intervals, floor=np.atleast_1d(predictions.min(axis=0)))
-    assert_array_equal(replace(model, intervals=floored).predict_std(X), std)
+    assert_array_equal(replace(model, intervals=floored).predict(X, return_std=True)[1], std)
 
 
 def test_a_deviation_holds_the_noise_and_grows_beyond_the_data(fitted):

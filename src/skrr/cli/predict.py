@@ -67,7 +67,9 @@ def _predictions(model: Model, X: Any, extras: Extras) -> _Columns:
         lower = _by_output(model, "lower", bounds[..., 0])
         upper = _by_output(model, "upper", bounds[..., 1])
         columns += [column for pair in zip(lower, upper, strict=True) for column in pair]
-    return columns + (_by_output(model, "std", model.predict_std(X)) if extras.std else [])
+    if extras.std:
+        columns += _by_output(model, "std", model.predict(X, return_std=True)[1])
+    return columns
 
 
 def _by_output(model: Model, name: str, values: Floats) -> _Columns:

@@ -104,8 +104,10 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, KernelEstimator):
         With `return_std`, also return the standard deviation of a new target about each, noise
         included. It is in step with the 90% interval.
         """
-        predictions = self._apply("predict", X)
-        return (predictions, self._apply("predict_std", X)) if return_std else predictions
+        if not return_std:
+            return self._apply("predict", X)
+        both = self._apply("predict_with_std", X)
+        return both[..., 0], both[..., 1]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the R² of the predictions, averaged over the targets."""

@@ -33,7 +33,7 @@ DISTILLED_TOLERANCE, _HELD_OUT_TOLERANCE = 0.06, 0.025
 # Where the noise is far larger than the teacher's own uncertainty, the tolerance is instead
 # measured against this multiple of that: at most half of it is then given up.
 _UNCERTAINTIES, _JITTERS = 8.0, 3.0
-_MADE_POINTS, _CHECKING_POINTS, _BOX_POINTS = (300, 1000), 500, 300
+_MADE_POINTS, _CHECKING_POINTS, _BOX_POINTS = (300, 600), 500, 300
 _SIGNIFICANCE = 3.0  # a term's squared t-value: between Akaike's 2 and the 5% level's 4
 _PRECISE, _EXACT = 0.02, 1e-6  # noise, as shares of the variance
 _MOST_HELD_OUT = 20_000  # which measure an error to within 1%

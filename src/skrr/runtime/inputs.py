@@ -173,13 +173,17 @@ def number_reader(
 
 
 def _distinct_columns(table: Any, positions: list[int]) -> dict[int, Any]:
-    is_small = hasattr(table, "iloc") and len(table) * table.shape[1] <= _CHUNK_CELLS
-    # One array of all its numbers is much quicker to get from pandas than each column.
-    if is_small and all(
-        isinstance(own, np.dtype) and own.kind == "f" for own in table.dtypes.tolist()
-    ):
-        table = table.to_numpy()
+    # One array of all its numbers is much quicker to get from a small frame than each column.
+    if hasattr(type(table), "dtypes") and len(table) * table.shape[1] <= _CHUNK_CELLS:
+        dtypes = table.dtypes.tolist() if hasattr(type(table), "iloc") else table.dtypes
+        if all(_is_float(own) for own in set(dtypes)):
+            table = table.to_numpy()
     return {at: column_of(table, at) for at in set(positions)}
+
+
+def _is_float(dtype: Any) -> bool:
+    """Of NumPy or of polars. pandas' own floats may hold a missing value that is not NaN."""
+    return dtype.kind == "f" if isinstance(dtype, np.dtype) else getattr(dtype, "is_float", bool)()
 
 
 def listed(items: Sequence[str], most: int = 8) -> str:

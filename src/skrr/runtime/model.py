@@ -120,14 +120,16 @@ class Model:
             An array has the training table's columns, in its order. A frame is matched by name, if
             the model was fitted on one, and needs only the columns in `used_columns`.
         return_std : bool, default=False
-            Also return `predict_std(X)`.
+            Also return the standard deviation of a new target about each, noise included. It is
+            that of the normal distribution whose 90% interval is as wide as the model's.
 
         Returns
         -------
         ndarray of shape (n_rows,) or (n_rows, n_targets), or a pair of them
         """
         if return_std:
-            return self.predict(X), self.predict_std(X)
+            both = self.predict_with_std(X)
+            return both[..., 0], both[..., 1]
         if self.classes is not None:
             return self._by_blocks(self._classify, X, self.source)
         return self.shaped(self._by_blocks(self.formula.outputs, X, self.source))
@@ -152,18 +154,16 @@ class Model:
         bounds = self._by_blocks(of_block, X, self.interval_source)
         return bounds[:, 0] if self.flat_output else bounds
 
-    def predict_std(self, X: Any) -> Floats:
-        """Return the standard deviation of a new target about each prediction, noise included.
-
-        It is that of the normal distribution whose 90% interval is as wide as the model's.
-        """
+    def predict_with_std(self, X: Any) -> Floats:
+        """Return each prediction and its standard deviation, on a last axis of length 2."""
         multipliers = self.require_intervals().multipliers(_STD_COVERAGE)
 
         def of_block(values: Floats, ops: Ops) -> Floats:
-            _, below, above = self._reaches(values, *multipliers, ops)
-            return (below + above) / (2 * _STD_QUANTILE)
+            predictions, below, above = self._reaches(values, *multipliers, ops)
+            return np.stack([predictions, (below + above) / (2 * _STD_QUANTILE)], axis=2)
 
-        return self.shaped(self._by_blocks(of_block, X, self.interval_source))
+        both = self._by_blocks(of_block, X, self.interval_source)
+        return both[:, 0] if self.flat_output else both
 
     def in_range(self, X: Any) -> Any:
         """Tell for each row whether training has covered it.

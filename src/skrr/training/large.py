@@ -42,4 +42,4 @@ class MemoryTable:
 
 
 def is_dask(collection: Any) -> bool:
-    return hasattr(collection, "__dask_graph__")
+    return hasattr(type(collection), "__dask_graph__")

@@ -8,6 +8,7 @@ a column that wraps is replaced by one.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -52,7 +53,7 @@ class Expansion:
     made: list[_Made]
     n_columns: int
 
-    @property
+    @cached_property
     def source(self) -> Indices:
         return np.array([column.source for column in self.made], dtype=np.intp)
 
@@ -69,7 +70,7 @@ class Expansion:
         limits[:, first[0]] = np.reshape([self.made[at].limits for at in first[1]], (-1, 2)).T
         return limits
 
-    @property
+    @cached_property
     def is_tabled(self) -> Array:
         return np.array([own.table is not None for own in self.made], dtype=bool)
 
@@ -101,6 +102,8 @@ class Expansion:
 
     def _compose(self, encoding: Encoding, strange: Floats | None = None) -> Encoding:
         """`strange` gives the coordinates of values that training never met."""
+        if not len(encoding):
+            return encoding
         made = [self.made[index] for index in encoding.source]
         low, high = np.reshape([column.limits for column in made], (-1, 2)).T
         encoding = replace(

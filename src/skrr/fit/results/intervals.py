@@ -71,7 +71,7 @@ def with_intervals(
         """Return the errors in units of their noise level, and that level."""
         # Among like rows, a prediction that leaves one out varies with that row's error alone, and
         # would give it away. So ramps see the model's own eta, as they will for a new row.
-        eta = model.formula.of_table(X)
+        eta = left_out.fitted(model.formula)
         logs = intervals.log_noise(X[:, intervals.source].astype(np.float64), eta, nearest)
         if intervals.growth is not None:
             logs = logs + intervals.growth[0] * (left_out.eta(model) - intervals.growth[1])
@@ -79,7 +79,7 @@ def with_intervals(
         return errors * np.exp(-logs), np.exp(logs)
 
     source = np.arange(X.shape[1]) if X.size <= _MOST_RAMP_CELLS else np.unique(shared.space.source)
-    variables = np.column_stack([X[:, source], chosen.formula.of_table(X), nearest])
+    variables = np.column_stack([X[:, source], left_out.fitted(chosen.formula), nearest])
     ramps, slopes, optimism = fit_ramps(
         variables, scores(chosen, shared)[0], weights, left_out.clusters
     )
@@ -176,7 +176,7 @@ def _growing(
     """Under a log link, errors are measured at a typical prediction and grow from there."""
     if not (logged := list(chosen.formula.logarithmic)):
         return intervals
-    eta, far = chosen.formula.of_table(left_out.examples.X)[:, logged], intervals.far_error.copy()
+    eta, far = left_out.fitted(chosen.formula)[:, logged], intervals.far_error.copy()
     growth = np.zeros((2, len(far)))
     growth[0, logged], growth[1, logged] = power / 2, np.median(eta, axis=0)
     far[logged] = np.exp(growth[1, logged]) * np.clip(eta.std(axis=0), 0.1, 1)
@@ -189,7 +189,7 @@ def _relative(errors: Floats | None, unit: Floats) -> Floats:
 
 def _rounded(values: Floats, digits: int = 5) -> Floats:
     """Keep a few digits, which more than halves what they take in a file."""
-    return np.array([float(f"{value:.{digits}g}") for value in values.flat]).reshape(values.shape)
+    return np.reshape([float(f"{own:.{digits}g}") for own in values.ravel().tolist()], values.shape)
 
 
 def _cluster(points: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:

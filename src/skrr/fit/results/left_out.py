@@ -1,11 +1,12 @@
 """What a small model would have predicted for rows that it had not seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from skrr.data.prepared.examples import Examples
 from skrr.runtime.arrays import Floats, Indices
+from skrr.runtime.formula import Formula
 from skrr.runtime.model import Model
 
 _MOST_ROWS = 5000  # which place a 5% quantile to within a third of a point
@@ -24,14 +25,21 @@ class LeftOut:
     shift: Floats
     clusters: Indices  # rows with the same number are copies, or of one group
     size: int  # of the model that the shift is for; a smaller one has less freedom to overfit
+    _fitted: dict[Formula, Floats] = field(default_factory=dict)
 
     @property
     def is_whole(self) -> bool:
         return len(self.examples) < _MOST_ROWS
 
+    def fitted(self, formula: Formula) -> Floats:
+        """Return eta with no row left out, which each size is asked for several times."""
+        if formula not in self._fitted:
+            self._fitted[formula] = formula.of_table(self.examples.X)
+        return self._fitted[formula]
+
     def eta(self, model: Model) -> Floats:
         formula = model.formula
-        eta = formula.of_table(self.examples.X) + self._shift(model)
+        eta = self.fitted(formula) + self._shift(model)
         if logged := list(formula.logarithmic):
             # The shift is a linear guess, which the exponential could make as large as any.
             largest = _LARGEST_EXCESS * self.examples.y[:, logged].max(axis=0)
