@@ -157,7 +157,13 @@ def fit_gaussian_process(X, y):
 
 
 def bytes_of(model, centers, columns, outputs=1):
-    """A kernel peer stores its centres, their weights, and each column's mean and scale."""
+    """A kernel peer stores its centres, their weights, and each column's mean and scale.
+
+    A tree stores a number for each node, and two bytes for each split's column and children.
+    """
+    if hasattr(model, "_predictors"):
+        nodes = sum(len(tree.nodes) for trees in model._predictors for tree in trees)
+        return 4 * nodes + 2 * (nodes // 2)
     return getattr(
         model, "n_bytes_", 4 * (centers * (columns + outputs) + 2 * columns + outputs + 1)
     )

@@ -3,8 +3,10 @@
 import sys
 
 import click
+import numpy as np
 import pandas as pd
 import protocol
+from matplotlib.figure import Figure
 from protocol import geometric_mean, print_table
 from threadpoolctl import threadpool_limits
 
@@ -17,35 +19,34 @@ METHODS = {
 }
 
 
-def run(folder, names, seeds, process_splits):
-    records = []
+def run(folder, names, seeds):
+    """Return a record for each fit, and the sizes and test errors along each of skrr's paths."""
+    records, paths = [], {}
     for name in names:
         X, y = protocol.read_set(folder, name)
         for seed in seeds:
             data = protocol.split(X, y, seed)
             for method, fit in METHODS.items():
-                if method == "GP" and seed not in seeds[:process_splits]:
-                    continue
                 model, result = protocol.measure(fit, data)
                 if method == "skrr":
-                    result["miss"] = abs(model.estimated_rmse_ / result["rmse"] - 1)
+                    result["estimate"] = model.estimated_rmse_
+                    errors = np.array(list(map(data.rmse, model.path_.model)))
+                    paths.setdefault(name, []).append((model.path_.n_bytes, errors))
                 records.append({"set": name, "seed": seed, "method": method, **result})
         print(name, "done", file=sys.stderr, flush=True)
-    return pd.DataFrame(records)
+    return pd.DataFrame(records), paths
 
 
 def ratios(results, peer, figure):
-    """skrr's figure over a peer's for each set, on the splits that both ran."""
-    paired = results.pivot(index=["set", "seed"], columns="method", values=figure)[["skrr", peer]]
-    means = paired.dropna().groupby("set").mean()
+    """skrr's figure over a peer's, for each set."""
+    means = results.pivot_table(figure, "set", "method")
     return means["skrr"] / means[peer]
 
 
 def print_sets(results):
     def cell(runs):
         rmse, size, seconds = runs[["rmse", "bytes", "seconds"]].mean()
-        size = "" if runs["method"].iloc[0] in ("Boosting", "GP") else f" / {size:,.0f} B"
-        return f"{rmse:.3f}{size} / {seconds:.2f} s"
+        return f"{rmse:.3f} / {size:,.0f} B / {seconds:.2f} s"
 
     print_table(
         [
@@ -59,34 +60,59 @@ def print_sets(results):
 def print_ratios(results):
     figures = {"RMSE": "rmse", "Bytes": "bytes", "Fit time": "seconds"}
 
-    def cell(peer, figure):
-        found = ratios(results, peer, figure)
-        return f"{geometric_mean(found):.3f}" if len(found) else ""
-
     print_table(
         [
             {"Against": peer}
-            | {name: cell(peer, figure) for name, figure in figures.items()}
+            | {
+                name: f"{geometric_mean(ratios(results, peer, own)):.3f}"
+                for name, own in figures.items()
+            }
             | {"RMSE, the worst set": f"{ratios(results, peer, 'rmse').max():.3f}"}
             for peer in list(METHODS)[1:]
         ]
     )
-    print(f"\nThe error estimate misses by {results['miss'].mean():.1%} on average.")
+    ours = results[results["method"] == "skrr"].set_index("set")
+    squares = (ours[["estimate", "rmse"]] ** 2).groupby("set", sort=False).mean()
+    shares = np.sqrt(squares["estimate"] / squares["rmse"])
+    print_table([{"": "Estimated over test RMSE", **shares.map("{:.2f}".format)}])
+
+
+def plot(results, paths, output):
+    figure = Figure((11, 5), layout="constrained")
+    grid = figure.subplots(2, -(-len(paths) // 2), sharex=True)
+    means = results.groupby(["set", "method"])[["bytes", "rmse"]].mean()
+    for ax, (name, own) in zip(grid.flat, paths.items(), strict=False):
+        budgets = np.geomspace(8, 1.2 * max(8, *(sizes[-1] for sizes, _ in own)), 60)
+        within = [errors[sizes.searchsorted(budgets, "right") - 1] for sizes, errors in own]
+        ax.plot(budgets, np.mean(within, axis=0), "C0", label="skrr, within so many bytes")
+        for method, marker in zip(METHODS, "osD^v", strict=True):
+            colour = f"C{list(METHODS).index(method)}"
+            ax.plot(*means.loc[name, method], marker, color=colour, label=method)
+        ax.set(title=name, xscale="log", ylim=(0, None))
+        ax.spines[["top", "right"]].set_visible(False)
+    figure.supxlabel("Bytes")
+    figure.supylabel("Standardised test RMSE")
+    figure.legend(
+        *ax.get_legend_handles_labels(), loc="outside upper center", ncols=6, frameon=False
+    )
+    figure.savefig(output, dpi=90)
 
 
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, file_okay=False))
 @click.option("--sets", default=",".join(protocol.SETS), help="Names, separated by commas.")
-@click.option("--splits", default=3, show_default=True)
-@click.option("--gp-splits", default=1, show_default=True, type=click.IntRange(min=1))
-@click.option("--first-seed", default=0, show_default=True)
+@click.option("--splits", default=5, show_default=True)
 @click.option("--untuned", is_flag=True, help="The sets that informed no default.")
-def main(folder, sets, splits, gp_splits, first_seed, untuned):
-    names = protocol.UNTUNED_SETS if untuned else sets.split(",")
+@click.option("--plot", "output", type=click.Path(), help="Draw the error against the bytes here.")
+def main(folder, sets, splits, untuned, output):
     with threadpool_limits(1):
-        results = run(folder, names, range(first_seed, first_seed + splits), gp_splits)
+        results, paths = run(
+            folder, protocol.UNTUNED_SETS if untuned else sets.split(","), range(splits)
+        )
     print_sets(results)
     print_ratios(results)
+    if output:
+        plot(results, paths, output)
 
 
 if __name__ == "__main__":

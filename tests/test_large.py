@@ -29,7 +29,7 @@ from skrr.data.files.sources import Source
 from skrr.data.rows import devices, engine, streamed
 from skrr.data.rows.memory import MemoryRows
 from skrr.fit import pipeline
-from skrr.fit.refining import survey
+from skrr.fit.surveying import survey
 from skrr.runtime.threads import Threads
 
 pytestmark = pytest.mark.usefixtures("small_samples")

@@ -63,7 +63,8 @@ def test_a_few_points_trim_a_unit_to_the_noise(family):
     assert rmse(unit, truth) < 2 * NOISE
     assert rmse(skrr.recalibrate(replace(family, family=None), POINTS, y), truth) > 10 * NOISE
     assert NOISE / 2 < unit.estimated_rmse[0] < 3 * NOISE
-    assert_allclose(unit.predict(NEW, return_std=True)[1], unit.estimated_rmse[0], rtol=0.5)
+    stds = unit.predict(NEW, return_std=True)[1]  # which widen for a row far from the others
+    assert_allclose(np.percentile(stds, [0, 90]), unit.estimated_rmse[0], rtol=0.5)
     assert family.trims is None
     assert family.estimated_rmse[0] > 1  # which is still that of a unit with no trim
 

@@ -15,7 +15,7 @@ from skrr.data.files.sources import Source
 from skrr.data.files.tables import Table
 from skrr.data.files.totals import WithoutTotals
 from skrr.reports.summary import aligned, printable
-from skrr.runtime.arrays import Floats, Indices
+from skrr.runtime.arrays import Floats, Indices, rms
 from skrr.runtime.cells import as_text
 from skrr.runtime.model import Model
 from skrr.runtime.schema import number_among
@@ -80,7 +80,7 @@ def match_beside_targets(model: Model, table: Table, targets: list[int]) -> tupl
 
 def _regression(y: Floats, predicted: Floats, bounds: Floats | None) -> list[tuple[str, str]]:
     errors = np.abs(y - predicted)
-    rmse, spread = (np.hypot.reduce(each) / np.sqrt(len(y)) for each in (errors, y - y.mean()))
+    rmse, spread = rms(errors), rms(y - y.mean())
     lines = [
         ("RMSE", f"{rmse:.6g}"),
         ("MAE", f"{errors.mean():.6g}"),

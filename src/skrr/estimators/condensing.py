@@ -14,7 +14,7 @@ from sklearn.utils.validation import validate_data
 from skrr.data.rows.engine import computing
 from skrr.estimators.sparse_ridge import SparseKernelRidge
 from skrr.fit.condensing import DEFAULT_TOLERANCE, condense_function, relative_rmse
-from skrr.runtime.arrays import Floats
+from skrr.runtime.arrays import Floats, rms
 from skrr.runtime.inputs import column_names, require_finite, unmasked
 from skrr.training.checks import generator, require_numeric_columns
 
@@ -71,13 +71,13 @@ def condense(
     gaps = np.abs(
         label(found.model).predict(found.checked).reshape(found.answers.shape) - found.answers
     )
-    rmse = np.hypot.reduce(gaps, axis=0) / np.sqrt(len(gaps))
+    rmse = rms(gaps)
     model = label(found.model, estimated_rmse=rmse)
     path = [model if each.n_centers == model.n_centers else label(each) for each in found.path]
     small._keep_path(model, path)
     small._keep_marginals(rows)
     small.agreement_ = agreement = Bunch(
-        rmse=float(np.hypot.reduce(rmse) / np.sqrt(outputs)),
+        rmse=float(rms(rmse)),
         relative_rmse=relative_rmse(rmse, found.spread),
         max_error=float(gaps.max()),
         n_points=len(gaps),

@@ -105,7 +105,7 @@ class BackwardDeletionRidge(KernelRegressor):
             )
         self._keep_marginals(table.examples.X)
         if not self._precomputed:
-            table = table.expanded(supervised=False)
+            table = table.expanded()
         inputs = self._similarities(table) if self._precomputed else table.examples.X
 
         progress = Progress(self, X, y)

@@ -8,7 +8,7 @@ from sklearn.utils import Bunch
 from skrr.estimators.base import KernelRegressor
 from skrr.estimators.self_tuned import SelfTuned
 from skrr.fit.writing import Fit
-from skrr.runtime.arrays import Floats
+from skrr.runtime.arrays import Floats, rms
 from skrr.runtime.model import Model
 
 
@@ -116,5 +116,4 @@ class SparseKernelRidge(KernelRegressor, SelfTuned):
             self.left_out_.noise = fit.noise[:, targets]
 
     def _keep_path(self, model: Model, path: list[Model], **errors: Any) -> None:
-        each = np.array([own.estimated_rmse for own in path])
-        super()._keep_path(model, path, rmse=np.hypot.reduce(each, axis=1) / np.sqrt(each.shape[1]))
+        super()._keep_path(model, path, rmse=np.array([rms(own.estimated_rmse) for own in path]))

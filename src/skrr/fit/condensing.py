@@ -22,7 +22,7 @@ from skrr.fit.teacher.model import Teacher, fit_teacher
 from skrr.fit.teacher.plans import make_plans
 from skrr.fit.teacher.tuning import Tuning
 from skrr.fit.writing import student_model
-from skrr.runtime.arrays import Floats, Indices
+from skrr.runtime.arrays import Floats, Indices, rms
 from skrr.runtime.model import Model
 from skrr.runtime.schema import Schema
 
@@ -155,7 +155,7 @@ def _tolerances(max_centers: int | None, tolerance: float | None) -> tuple[float
 def relative_rmse(rmse: Floats, spread: Floats) -> float:
     """Return the root mean square, over the outputs that vary, of each RMSE over its spread."""
     shares = rmse[spread > 0] / spread[spread > 0]
-    return float(np.sqrt(np.mean(shares**2))) if len(shares) else 0.0
+    return float(rms(shares)) if len(shares) else 0.0
 
 
 def _make_points(rows: Floats, rng: np.random.Generator) -> tuple[Floats, Floats, Indices]:

@@ -7,13 +7,14 @@ import numpy as np
 
 from skrr.data.prepared.examples import Examples
 from skrr.data.prepared.table import Prepared, prepare
-from skrr.fit.refining import Stream, refine, survey
+from skrr.fit.refining import refine
 from skrr.fit.results.families import learn_family, with_family
 from skrr.fit.specification import Specification
 from skrr.fit.student.monotone import Monotone
 from skrr.fit.student.path import Budget, Path
 from skrr.fit.student.search import explore
 from skrr.fit.supervision import supervise
+from skrr.fit.surveying import Stream, survey
 from skrr.fit.tasks import Task, Tutor
 from skrr.fit.teacher.typos import are_codes, far_targets
 from skrr.fit.writing import Fit, Writer, write_constant

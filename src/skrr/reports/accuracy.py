@@ -7,6 +7,7 @@ import numpy as np
 
 from skrr.reports.display import BLUE, GREY, ORANGE, Display, literal
 from skrr.reports.study import Study
+from skrr.reports.summary import estimated_loss
 from skrr.runtime.arrays import Floats
 from skrr.runtime.model import Model
 
@@ -245,7 +246,4 @@ def _some(count: int) -> Any:
 
 
 def _point(model: Model) -> tuple[int, float]:
-    """Return a model's size and error; for several targets, the root of their mean square."""
-    if (rmse := model.estimated_rmse) is None:
-        return model.n_bytes, float(model.estimated_log_loss or 0)
-    return model.n_bytes, float(np.hypot.reduce(rmse) / np.sqrt(len(rmse)))
+    return model.n_bytes, estimated_loss(model)

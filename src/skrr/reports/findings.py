@@ -9,7 +9,7 @@ import numpy.typing as npt
 from skrr.reports.display import column_title, main_columns, value_text
 from skrr.reports.study import Study, Trial, outputs_at
 from skrr.reports.summary import by_importance
-from skrr.runtime.arrays import Floats
+from skrr.runtime.arrays import Floats, rms
 from skrr.runtime.inputs import listed, printable
 from skrr.runtime.model import Model
 
@@ -56,9 +56,9 @@ def _accuracy(study: Study, target: int) -> tuple[float, float]:
     if trial is None or not np.ptp(actual := trial.actual[:, target]):
         spread = np.nan
     else:
-        spread = _rms(actual - actual.mean())
+        spread = rms(actual - actual.mean())
     if trial is not None and trial.is_given:
-        rmse = _rms(trial.actual[:, target] - trial.predicted[:, target])
+        rmse = rms(trial.actual[:, target] - trial.predicted[:, target])
     return float(rmse), float(1 - (rmse / spread) ** 2)
 
 
@@ -78,7 +78,7 @@ def _line_error(study: Study, target: int, rmse: float) -> float | None:
         y, own_error = trial.actual[drawn, target], 0
     slack = 1 - np.vecdot(U, U)
     errors = (y - U @ (y @ U))[slack > 1e-6] / slack[slack > 1e-6]
-    return float(np.hypot(_rms(errors), own_error))
+    return float(np.hypot(rms(errors), own_error))
 
 
 def _design(model: Model, rows: Floats) -> Floats:
@@ -185,10 +185,6 @@ def _twins(rows: Floats, columns: list[tuple[str, int]]) -> Iterator[str]:
                 "table cannot tell their effects apart."
             )
             return
-
-
-def _rms(values: Floats) -> float:
-    return float(np.hypot.reduce(np.abs(values)) / np.sqrt(len(values)))  # no square overflows
 
 
 def _rounded(value: float) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import qmc
 
-from skrr.runtime.arrays import Floats
+from skrr.runtime.arrays import Floats, rms
 from skrr.runtime.batches import map_rows
 from skrr.runtime.bounds import read_bounds
 from skrr.runtime.model import model_of
@@ -80,7 +80,7 @@ def sobol_indices(model: Any, bounds: Any = None) -> SobolIndices:
     at_a, at_b = outputs(A), outputs(B)
     both = np.vstack([at_a, at_b])
     middle = both.mean(axis=0)
-    spread = np.hypot.reduce(both - middle) / np.sqrt(len(both))  # no square overflows
+    spread = rms(both - middle)
     spread[np.ptp(both, axis=0) == 0] = np.inf
     first, total = np.zeros((2, model.n_columns, both.shape[1]))
     for at, column in enumerate(used):

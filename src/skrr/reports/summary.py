@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from skrr.reports.equation import equations
+from skrr.runtime.arrays import rms
 from skrr.runtime.inputs import listed, printable
 from skrr.runtime.model import Model
 from skrr.runtime.model_file import to_bytes
@@ -52,18 +53,20 @@ def _size(model: Model) -> str:
     return f"{model.n_bytes:,} bytes{saved}"
 
 
+def estimated_loss(model: Model) -> float:
+    """Return the log loss, or the RMSE; of several targets, the root of their mean square."""
+    if model.estimated_rmse is None:
+        return float(model.estimated_log_loss or 0)
+    return float(rms(model.estimated_rmse))
+
+
 def path_table(path: Sequence[Model], chosen: Model) -> str:
     """List the sizes that were fitted, with the error of each."""
     measure = "Log loss" if chosen.estimated_rmse is None else "RMSE"
     lines = [f"{'Bytes':>8}{'Centres':>9}{'Terms':>7}{measure:>12}"]
     for model in path:
-        rmse, mark = model.estimated_rmse, "  chosen" * (model is chosen)
-        error = (
-            model.estimated_log_loss if rmse is None else np.hypot.reduce(rmse) / len(rmse) ** 0.5
-        )
-        lines.append(
-            f"{model.n_bytes:>8,}{model.n_centers:>9}{model.n_terms:>7}{error:>12.4g}{mark}"
-        )
+        size = f"{model.n_bytes:>8,}{model.n_centers:>9}{model.n_terms:>7}"
+        lines.append(f"{size}{estimated_loss(model):>12.4g}{'  chosen' * (model is chosen)}")
     return "\n".join(lines)
 
 

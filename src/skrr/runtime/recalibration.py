@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skrr.runtime.arrays import Floats
+from skrr.runtime.arrays import Floats, rms
 from skrr.runtime.family import Family
 from skrr.runtime.formula import Formula
 from skrr.runtime.inputs import as_floats, require_finite, to_numpy
@@ -106,7 +106,7 @@ def _by_family(family: Family, values: Floats, eta: Floats) -> tuple[Formula, Fl
         gaps = eta[:, target] - means[:, target]
         trims[own] = inverse[:, : len(eta)] @ gaps / noise
         doubts = family.spreads[own] * np.linalg.norm(inverse, axis=1)
-        missed = np.hypot.reduce(gaps - modes[:, own] @ trims[own], initial=0) / np.sqrt(len(eta))
+        missed = rms(gaps - modes[:, own] @ trims[own])
         errors[target] = np.hypot.reduce([max(noise, missed), *doubts])
         surprise = max(surprise, missed / noise, np.abs(trims).max())
     if surprise > _SURPRISE:

@@ -35,7 +35,7 @@ _LARGEST_VALUE = 1e300
 _MOST_TURNS = 1e12  # which leave a float four digits for the place within one
 
 
-def as_numbers(values: Any, name: str, flat: bool = False, least_rows: int = 1) -> Floats:
+def float_array(values: Any, name: str, flat: bool = False, least_rows: int = 1) -> Floats:
     """Return a matrix of floats, or if `flat` perhaps a vector. They need not be finite."""
     is_floats = type(values) is np.ndarray and values.dtype in NUMBERS["dtype"]
     if is_floats and values.ndim in (2 - flat, 2) and values.size and len(values) >= least_rows:
@@ -55,7 +55,7 @@ def check_targets(y: Any) -> tuple[Floats, bool]:
     """Return finite targets with a column for each, and whether they were one-dimensional."""
     names = target_names(y)
     require_numeric_columns(y)
-    y = as_numbers(y, "y", flat=True)
+    y = float_array(y, "y", flat=True)
     columns = y.reshape(len(y), -1)
     require_finite(columns, names or range(columns.shape[1]), "target")
     _refuse_extreme(columns, names, "target")
@@ -72,7 +72,7 @@ def check_table(X: Any, least_rows: int = 1) -> tuple[Floats, Schema]:
     elif not sparse.issparse(X):
         X = as_table(X)
     numbers, schema = (X, Schema()) if is_plain(X) else read_columns(X, names or range(X.shape[1]))
-    numbers = as_numbers(numbers, "X", least_rows=least_rows)
+    numbers = float_array(numbers, "X", least_rows=least_rows)
     _refuse_extreme(numbers, names, "column")
     gaps = np.flatnonzero(np.isnan(numbers.min(axis=0)))
     return numbers, replace(schema, gaps=tuple(gaps.tolist()))
@@ -137,7 +137,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats:
         return np.ones(n_rows)
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    weights = as_numbers(sample_weight, "sample_weight", flat=True).astype(np.float64, copy=False)
+    weights = float_array(sample_weight, "sample_weight", flat=True).astype(np.float64, copy=False)
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows")
     require_finite(weights[:, None], ["sample_weight"], "the argument")

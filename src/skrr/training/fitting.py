@@ -15,9 +15,9 @@ from skrr.data.rows.devices import open_device
 from skrr.data.rows.engine import computing
 from skrr.fit.classification import Classification
 from skrr.fit.pipeline import Request, fit_table
-from skrr.fit.refining import Stream
 from skrr.fit.regression import Regression
 from skrr.fit.specification import Specification
+from skrr.fit.surveying import Stream
 from skrr.fit.tasks import Task
 from skrr.fit.writing import Fit
 from skrr.runtime.arrays import Floats, Indices

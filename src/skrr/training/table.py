@@ -58,10 +58,10 @@ class Training:
         periods = check_periods(periodic, self.column_names, self.examples.X, self.schema)
         return replace(self, schema=replace(self.schema, periods=periods))
 
-    def expanded(self, supervised: bool = False) -> "Training":
+    def expanded(self) -> "Training":
         """Turn categories and missing values into finite columns, with no row in doubt."""
         table = as_given(
-            self.examples, self.schema, *expand(self.examples, self.schema, supervised, False)
+            self.examples, self.schema, *expand(self.examples, self.schema, False, False)
         )
         return replace(self, examples=table.examples, table=table)
 

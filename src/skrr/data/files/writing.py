@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable
 from typing import Any, BinaryIO
 
@@ -20,15 +19,11 @@ def write_csv(batches: Iterable[list[tuple[str, Any]]], stream: BinaryIO) -> Non
         names = [name for name, _ in batch]
         if not number:
             header = io.StringIO()
-            csv.writer(header, lineterminator="\r\n").writerow(map(_as_text, names))
+            csv.writer(header, lineterminator="\r\n").writerow(_defused(names).to_pylist())
             stream.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
         table = pa.table([_defused(values) for _, values in batch], names=names)
         pyarrow.csv.write_csv(table, stream, pyarrow.csv.WriteOptions(include_header=False))
     stream.flush()
-
-
-def _as_text(name: str) -> str:
-    return "'" + name if re.search(_FORMULA, name) and not re.match(_NUMBER, name) else name
 
 
 def _defused(values: Any) -> Any:

@@ -15,7 +15,7 @@ from skrr.export.cgen.fixed_choice import WIDTHS, held_at_edges, saturating
 from skrr.export.cgen.floating import DoubleOps, FloatOps
 from skrr.export.probes import Probes
 from skrr.export.request import Request
-from skrr.runtime.arrays import Floats
+from skrr.runtime.arrays import Floats, rms
 from skrr.runtime.family import TRIM_SCALE, Family
 from skrr.runtime.numpy_ops import NUMPY
 from skrr.runtime.ops import Ops, Value
@@ -52,7 +52,7 @@ def write_trimmed(request: Request, choice: Choice) -> Trimmed | None:
 
     expected = outputs(family, rows, trims, NUMPY)
     errors, logged = family.noise.copy(), list(ending.logarithmic)
-    errors[logged] *= np.hypot.reduce(expected[:, logged]) / np.sqrt(len(rows))
+    errors[logged] *= rms(expected[:, logged])
     precise = replace(request, model=replace(model, estimated_rmse=errors))
     allowed = Probes(precise, rows).allowed(kind == "float")[:count]
     units = Units(*(own[:count] for own in choice.outputs))
