@@ -77,6 +77,12 @@ def test_a_power_law_over_many_decades_and_its_equation(rng):
     assert_allclose(X.eval(equations(model.model_)[0].split(" = ")[1]), model.predict(X), rtol=1e-4)
 
 
+def test_a_power_law_with_relative_noise_nearly_always_gets_its_link(rng):
+    tables = rng.uniform(0.1, 1, (25, 100, 2))
+    models = [fit(X, X[:, 0] ** 1.7 / X[:, 1] * rng.lognormal(0, 0.05, 100)) for X in tables]
+    assert sum(own.model_.formula.logarithmic == (0,) for own in models) >= 19
+
+
 def test_each_target_has_its_own_link(rng):
     x = column(np.linspace(0, 10, 40))
     y = np.hstack([np.exp(x), 2 * x, x - 5])

@@ -28,6 +28,9 @@ _REWEIGHTINGS = 4
 _HOPELESS = 4.0
 _MANY_ZEROS = 0.1  # the share that marks counts and claims
 _PRICE = 4.0  # in log likelihood: the link is the less usual choice, and picks a power
+# In standard errors: how far a link may raise the squared error, as a rule and at the most, and
+# how much further for each unit of log likelihood that it gains on a row.
+_LOWER, _DROWNED, _BENEFIT = -0.5, 2.0, 5.0
 
 
 @dataclass(frozen=True)
@@ -110,11 +113,16 @@ def _choose(columns: Columns, sample: Sample, tuning: Tuning) -> tuple[bool, tup
         columns, Link((0,)).working(sample), replace(tuning, logged=True, start=near)
     )
     means = _left_out_means(_of_the_mean(Link((0,)), logged, sample)[1], sample)
-    gain = even - _best_power(sample, means)[0]
+    misfit, power = _best_power(sample, means)
     # Users judge by squared error, so a link must lower that, unless the noise drowns it.
-    rises = weights * ((y - means[:, 0]) ** 2 - errors**2)
-    allowed = (2 if skewed or np.mean(y == 0) > _MANY_ZEROS else -0.5) * np.linalg.norm(rises)
-    wanted = (gain > _PRICE or skewed) and rises.sum() < allowed
+    gain, rises = even - misfit, weights * ((y - means[:, 0]) ** 2 - errors**2)
+    allowed = _DROWNED if skewed or np.mean(y == 0) > _MANY_ZEROS else _LOWER
+    # A few large rows decide that, and a curve can be tuned to suit them. So a link that does
+    # better in units of each row's noise has the benefit of the doubt, by what it gains on a row.
+    relative = rises / np.maximum(means[:, 0] / y.mean(), 1e-9) ** power
+    if fit.form != (1,) and gain > 0 and relative.sum() < _LOWER * np.linalg.norm(relative):
+        allowed = min(allowed + _BENEFIT * gain / len(y), _DROWNED)
+    wanted = (gain > _PRICE or skewed) and rises.sum() < allowed * np.linalg.norm(rises)
     wanted = wanted or error > _HOPELESS * np.average(y, weights=weights) ** 2
     return bool(wanted), forms if wanted else plain_forms
 
