@@ -324,13 +324,15 @@ def test_commands_import_neither_scikit_learn_nor_pandas(command, run):
     assert not {"sklearn", "pandas"} & set(modules.split())
 
 
-def test_an_accent_is_the_same_however_it_is_encoded(run):
+@pytest.mark.parametrize(
+    ("joined", "apart"), [("caf\u00e9", "cafe\u0301"), ("le pin", "le\xa0pin")]
+)
+def test_text_is_the_same_however_it_is_encoded(joined, apart, run):
     def write(path, spellings):
         word = np.resize(spellings, len(Y))
         table = TABLE.assign(site=np.where(X[:, 0] > 0, word, "x"), y=np.where(Y > 0, word, "x"))
         table.drop(columns="a").rename(columns={"site": spellings[0]}).to_csv(path, index=False)
 
-    joined, apart = "caf\u00e9", "cafe\u0301"
     write("clean.csv", [joined])
     write("mixed.csv", [joined, apart])
     write("apart.csv", [apart])

@@ -14,6 +14,7 @@ from tables import NOISE, both_estimators, classify, fit, make_mixed, make_table
 import skrr
 from skrr.data import frames as columns
 from skrr.data.frames import read_columns
+from skrr.runtime.schema import Schema
 
 X, Y = make_mixed()
 X_NEW, Y_NEW = make_mixed(1000, seed=999)
@@ -73,6 +74,12 @@ def test_a_value_that_training_never_met_gets_a_middling_answer_and_a_wide_inter
         np.diff(mixed.predict_interval(strange)).mean()
         > 4 * np.diff(mixed.predict_interval(X_NEW)).mean()
     )
+
+
+def test_a_saved_category_with_a_no_break_space_is_still_known():
+    cells = np.array(["a\xa0b", "a b"], dtype=object)
+    assert_array_equal(Schema({0: ("a b", "a\xa0b")}).to_numbers(cells, 0, "x"), [1, 0])
+    assert_array_equal(Schema({0: ("c", "a\xa0b")}).to_numbers(cells, 0, "x"), [1, 1])
 
 
 def test_a_category_is_known_in_another_case_or_spelling():

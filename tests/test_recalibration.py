@@ -165,6 +165,12 @@ def test_the_command(family, tmp_path, monkeypatch, capsys):
     frame = pd.DataFrame(NEW, columns=["a", "b"])
     assert_allclose(skrr.load("unit.skrr").predict(frame), unit.predict(NEW))
 
+    few = pd.read_csv("few.csv")
+    pd.concat([few, few.sum().to_frame().T]).to_csv("summed.csv", index=False)
+    assert main(["recalibrate", "family.skrr", "summed.csv", "-t", "y", "-o", "unit.skrr"]) == 0
+    assert "the columns' totals" in capsys.readouterr().out
+    assert_allclose(skrr.load("unit.skrr").predict(frame), unit.predict(NEW))
+
 
 _MAIN = """
 #include <stdio.h>

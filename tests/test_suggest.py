@@ -128,3 +128,20 @@ def test_the_command(tmp_path, monkeypatch, capfd):
     assert (list(found), found["alloy"][0]) == (["'=a", "alloy", "b"], "'=zinc")
     assert_allclose(found["b"], expected[:, 2].astype(float), atol=1e-6)
     assert main([*command.split(), "--explore"]) == 2
+
+
+def test_the_command_passes_over_units_and_totals(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    X = runs(16)
+    table = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "drag": bowl(X)}).round(4)
+    header, *lines = table.to_csv(index=False).splitlines()
+    totals = ",".join(map(str, table.sum().round(4)))
+
+    def run(*rows):
+        (tmp_path / "runs.csv").write_text("\n".join([header, *rows]))
+        return main(["suggest", "runs.csv", "-t", "drag"]), *capfd.readouterr()
+
+    status, out, err = run("mm,mm,N", *lines, totals)
+    assert (status, out) == run(*lines)[:2] == (0, out)
+    assert "the columns' totals: row 19" in err
+    assert "row 18: the setting 'b' is missing" in run(*lines, "0.5,,0.1")[2]

@@ -93,17 +93,21 @@ def with_targets(table: Table, targets: list[int], labelled: bool) -> tuple[Tabl
     """Leave out the rows that lack a target, and say which they were."""
     notes = []
     for position in targets:
-        name = table.names[position]
         gaps = (
             np.asarray(table.text(position).is_null())
             if labelled
             else np.isnan(table.numbers(position))
         )
-        if count := int(gaps.sum()):
-            rows = listed([str(row) for row in table.origins[gaps, 1].tolist()])
-            notes.append(f"{count:,} row{'s' * (count > 1)} (no value of {name!r}: row {rows})")
+        if gaps.any():
+            notes.append(lacking(table, gaps, table.names[position]))
             table = table.take(np.flatnonzero(~gaps))
     return table, notes
+
+
+def lacking(table: Table, gaps: Any, name: str) -> str:
+    """Say which rows have no value in a column."""
+    rows = [str(row) for row in table.origins[gaps, 1].tolist()]
+    return f"{len(rows):,} row{'s' * (len(rows) > 1)} (no value of {name!r}: row {listed(rows)})"
 
 
 def read_targets(table: Table, targets: list[int], labelled: bool) -> Any:

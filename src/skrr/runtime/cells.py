@@ -48,8 +48,8 @@ def as_text(value: Any) -> str:
         value = value.decode(errors="replace")
     if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
-    # An accent may be part of its letter or follow it, and the two look the same.
-    return unicodedata.normalize("NFC", str(value).strip())
+    # These look the same: an accent in its letter or after it, and a space that may break or not.
+    return unicodedata.normalize("NFC", str(value).strip().replace("\xa0", " "))
 
 
 def is_number(value: Any) -> bool:

@@ -79,12 +79,12 @@ class _Coder:
 
     def __init__(self, levels: tuple[str, ...]) -> None:
         self._exact = {level: float(code) for code, level in enumerate(levels)}
-        self._loose = {_loosened(level): code for level, code in reversed(self._exact.items())}
+        self._loose = {_loosened(as_text(own)): code for own, code in reversed(self._exact.items())}
 
     def __call__(self, value: Any) -> float:
         if is_missing(value):
             return np.nan
-        if (text := as_text(value)) in self._exact:
+        if (text := value if value in self._exact else as_text(value)) in self._exact:
             return self._exact[text]
         return (
             np.nan if text.lower() in MISSING_WORDS else self._loose.get(_loosened(text), UNLISTED)
