@@ -1,6 +1,5 @@
 """SeparabilitySelector beside the Relief family and other selectors, on one thread each."""
 
-import runpy
 import time
 import tracemalloc
 from functools import partial
@@ -10,6 +9,7 @@ import click
 import more_problems
 import numpy as np
 import pandas as pd
+import selection_problems
 from joblib import Parallel, delayed
 from protocol import geometric_mean, print_table
 from selectors_compared import SELECTORS, separability
@@ -23,7 +23,6 @@ import skrr
 
 REAL_SETS = ["madelon", "colon", "leukemia", "lung_small", "usps"]
 SIZES = (5, 10, 20)
-problems_file = click.argument("file", type=click.Path(exists=True, dir_okay=False))
 
 
 @click.group(help=__doc__)
@@ -71,17 +70,17 @@ def print_means(runs, figures, formats):
 
 
 @main.command()
-@problems_file
 @click.option("--seeds", default=20, show_default=True)
-def synthetic(file, seeds):
-    """Recall and time on the PROBLEMS of a Python FILE. Its `clusters` is judged by an SVC."""
-    module = runpy.run_path(file)
-    problems = {k: v for k, v in module["PROBLEMS"].items() if v is not module.get("clusters")}
+@click.option("--more", is_flag=True, help="The problems of more_problems.py.")
+def synthetic(seeds, more):
+    """Recall and time. The problem of clusters is judged by an SVC."""
+    problems = dict((more_problems if more else selection_problems).PROBLEMS)
+    of_clusters = problems.pop("clusters-in-500", None)
     means = print_means(
         recall_runs(SELECTORS, problems, range(seeds)), ["recall", "seconds"], "{:.2f} / {:.2f} s"
     )
-    if "clusters" in module:
-        runs = cluster_runs(module["clusters"], range(seeds))
+    if of_clusters:
+        runs = cluster_runs(of_clusters, range(seeds))
         clusters = print_means(runs, ["top 5", "top 20", "seconds"], "{:.3f}, {:.3f} / {:.2f} s")
         means = pd.concat([means, clusters])
     seconds = means["seconds"].unstack()
@@ -128,16 +127,15 @@ def fold_runs(name, X, y, train, test):
 
 
 @main.command()
-@problems_file
 @click.option("--seeds", default=5, show_default=True)
-def methods(file, seeds):
+def methods(seeds):
     """Mean recall and time of skrr's own searches, on the FILE's smaller problems."""
     searches = {name: {"method": name} for name in ("backward", "forward", "individual")}
     for value in (0, 1e-4, 1e-3, 1e-2, 0.5):
         searches[f"weights, {value:g}"] = {"method": "weights", "regularization": value}
     problems = {
         name: make
-        for name, make in runpy.run_path(file)["PROBLEMS"].items()
+        for name, make in selection_problems.PROBLEMS.items()
         if len(make(np.random.default_rng(0))[1]) <= 1000
     }
     selectors = {name: partial(separability, **options) for name, options in searches.items()}
@@ -152,14 +150,13 @@ def methods(file, seeds):
 
 
 @main.command()
-@problems_file
-def counting(file):
-    """What the automatic count selects from pure noise, and from the FILE's smaller problems."""
+def counting():
+    """What the automatic count selects from pure noise and from smaller problems, and its time."""
 
     def noise(rows, columns, draw):
         return lambda rng: (draw(rng, (rows, columns)), draw(rng, rows), [])
 
-    problems = runpy.run_path(file)["PROBLEMS"]
+    problems = selection_problems.PROBLEMS
     cases = {
         "noise, 100 x 20": (noise(100, 20, lambda rng, size: rng.normal(size=size)), 500),
         "noise, 60 x 500, binary": (
@@ -186,6 +183,20 @@ def counting(file):
             }
         )
     print_table(rows)
+
+    def seconds(count, X, y):
+        start = time.perf_counter()
+        skrr.SeparabilitySelector(count).fit(X, y)
+        return time.perf_counter() - start
+
+    for module in (selection_problems, more_problems):
+        makers = module.PROBLEMS.values()
+        tables = (make(np.random.default_rng(seed)) for make in makers for seed in range(5))
+        ratios = [seconds(None, X, y) / seconds(len(own), X, y) for X, y, own in tables]
+        print(
+            f"\nTime over that with the count given, on {module.__name__}: "
+            f"{geometric_mean(ratios):.1f} ({min(ratios):.1f} to {max(ratios):.1f})"
+        )
 
 
 @main.command()
