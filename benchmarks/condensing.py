@@ -23,8 +23,8 @@ def run(data):
     seconds = time.perf_counter() - start
     gap = np.sqrt(np.mean((small.predict(data.X_test) - svr.predict(data.X_test)) ** 2))
     return {
-        "Support vectors": vectors,
-        "Centres": small.n_centers_,
+        "SVR's bytes": protocol.bytes_of(svr, vectors, data.X.shape[1]),
+        "Condensed bytes": small.n_bytes_,
         "SVR's RMSE": data.rmse(svr),
         "Condensed RMSE": data.rmse(small),
         "Gap reported": small.agreement_.rmse,
@@ -45,13 +45,13 @@ def main(folder, sets, splits, first_seed):
         with threadpool_limits(1):
             runs = [run(protocol.split(X, y, first_seed + seed)) for seed in range(splits)]
         means[name] = pd.DataFrame(runs).mean()
-    print_table([{"Set": name, **row.map("{:.3g}".format)} for name, row in means.items()])
+    print_table([{"Set": name, **row.map("{:.5g}".format)} for name, row in means.items()])
     table = pd.DataFrame(means).T
-    size = geometric_mean(table["Centres"] / table["Support vectors"])
+    size = geometric_mean(table["Condensed bytes"] / table["SVR's bytes"])
     error = geometric_mean(table["Condensed RMSE"] / table["SVR's RMSE"])
     print_table(
         [
-            figure_row("Centres against support vectors", size, 4),
+            figure_row("Bytes against the SVR's", size),
             figure_row("Test RMSE against the SVR's", error),
         ]
     )

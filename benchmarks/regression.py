@@ -88,7 +88,7 @@ def plot(results, paths, output):
         for method, marker in zip(METHODS, "osD^v", strict=True):
             colour = f"C{list(METHODS).index(method)}"
             ax.plot(*means.loc[name, method], marker, color=colour, label=method)
-        ax.set(title=name, xscale="log", ylim=(0, None))
+        ax.set(title=name, xscale="log", ylim=(0, 1.05 * ax.get_ylim()[1]))
         ax.spines[["top", "right"]].set_visible(False)
     figure.supxlabel("Bytes")
     figure.supylabel("Standardised test RMSE")

@@ -129,7 +129,7 @@ def fold_runs(name, X, y, train, test):
 @main.command()
 @click.option("--seeds", default=5, show_default=True)
 def methods(seeds):
-    """Mean recall and time of skrr's own searches, on the FILE's smaller problems."""
+    """Mean recall and time of skrr's own searches, on the smaller problems."""
     searches = {name: {"method": name} for name in ("backward", "forward", "individual")}
     for value in (0, 1e-4, 1e-3, 1e-2, 0.5):
         searches[f"weights, {value:g}"] = {"method": "weights", "regularization": value}

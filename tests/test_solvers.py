@@ -121,7 +121,8 @@ def test_blocked_ridge_equals_scikit_learn(table, source, rich):
 
 @pytest.mark.parametrize("source", SOURCES)
 @pytest.mark.parametrize("power", [0, 1, 1.5, 2])
-def test_a_log_link_equals_scikit_learns(source, power):
+@pytest.mark.parametrize("start", [0, 1000])
+def test_a_log_link_equals_scikit_learns(source, power, start):
     X, y = make_table(60, 3)
     X, y, student = X / 2, np.exp(y / 2), make_student(X, 1)
     plain = TweedieRegressor(power=power, link="log", alpha=0.5 / 60, tol=1e-10, max_iter=5000)
@@ -130,7 +131,7 @@ def test_a_log_link_equals_scikit_learns(source, power):
         source((X, y[:, None], np.ones(60))),
         TweedieLoss(np.full(1, 1e-9), 0.5, np.ones(1), power),
     )
-    solved = solve(rows, loss, replace(student, weights=0 * student.weights), 100)
+    solved = solve(rows, loss, replace(student, weights=start * student.weights), 30)
     assert_allclose(
         np.exp(outputs_of(solved, X)[:, 0]), plain.predict(features(student, X)), rtol=2e-3
     )

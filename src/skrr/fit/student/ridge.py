@@ -151,7 +151,13 @@ def solve(rows: Rows, loss: Loss, student: Student, most_steps: int = 8) -> Stud
     """Return the student with the weights that Newton's method finds from its own."""
     if isinstance(loss, SquaredLoss):
         return replace(student, weights=newton_system(rows, loss, student, None).solve())
-    least = penalised(rows, loss, student)[0]
+    # Weights from a few rows can run away on others, and a step lowers an exponent by only 1.
+    level = replace(student, weights=0 * student.weights)
+    least, of_level = penalised(rows, loss, student, level)
+    if of_level < least:
+        anew = replace(student, weights=newton_system(rows, loss, student, None).solve())
+        found = penalised(rows, loss, anew)[0]
+        student, least = (anew, found) if found < of_level else (level, of_level)
     for _ in range(most_steps):
         step = newton_system(rows, loss, student, student).solve() - student.weights
         for share in (1, 0.3, 0.1):
