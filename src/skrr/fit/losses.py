@@ -73,7 +73,8 @@ class TweedieLoss:
                 return outputs - logs
             return (bounded_exp(exponent * outputs) - bounded_exp(exponent * logs)) / exponent
 
-        deviance = 2 * (rise(2 - p) - targets * rise(1 - p))
+        # Where both exponentials have met their bound, their huge difference may have either sign.
+        deviance = 2 * xp.abs(rise(2 - p) - targets * rise(1 - p))
         return self._mixed(deviance, (outputs - targets) ** 2)
 
     def residuals(self, outputs: Array, targets: Array) -> Array:
