@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 import protocol
 from catboost import CatBoostRegressor
-from protocol import geometric_mean, print_table
+from protocol import print_table
 from threadpoolctl import threadpool_limits
 
 import skrr
@@ -47,9 +47,8 @@ def prediction(folder):
                 ours, theirs = protocol.fit_skrr(data.X, data.y)[0].predict, fit(data.X, data.y)
                 batch.append(seconds(theirs, X) / seconds(ours, X))
                 one.append(seconds(theirs, X[:1], number=50) / seconds(ours, X[:1], number=500))
-        cells = (
-            f"{geometric_mean(own):.1f} ({min(own):.1f} to {max(own):.1f})" for own in (batch, one)
-        )
+        # A median, since on a set of noise skrr's constant would carry a mean.
+        cells = (f"{np.median(own):.1f} ({min(own):.1f} to {max(own):.1f})" for own in (batch, one))
         rows.append(
             dict(zip(["Against", f"{BATCH_ROWS:,} rows", "One row"], [peer, *cells], strict=True))
         )
