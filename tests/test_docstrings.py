@@ -26,7 +26,7 @@ def test_examples_run(name, tmp_path, monkeypatch):
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     for each in documented(name):
         text, names = inspect.getdoc(each) or "", {name: getattr(skrr, name)}
-        test = doctest.DocTestParser().get_doctest(text, names, each.__qualname__, None, 0)
+        test = doctest.DocTestParser().get_doctest(text, names, repr(each), None, 0)
         assert not runner.run(test).failed
 
 
