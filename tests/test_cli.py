@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import metrics
@@ -321,7 +322,9 @@ def test_commands_import_neither_scikit_learn_nor_pandas(command, run):
     program = "import sys, skrr.cli.main as m; assert not m.main(sys.argv[1:]); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", program, *command.split()], text=True)
     assert "click" in modules.split()
-    assert not {"sklearn", "pandas"} & set(modules.split())
+    assert "sklearn" not in modules.split()
+    if int(pa.__version__.split(".")[0]) >= 18:  # before which Arrow seeks pandas at every call
+        assert "pandas" not in modules.split()
 
 
 @pytest.mark.parametrize(

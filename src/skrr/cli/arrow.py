@@ -10,7 +10,7 @@ class _NoPandas:
 
 
 def start_arrow() -> None:
-    """Arrow looks for pandas as it makes its first array, and then only when asked for a frame."""
+    """Arrow, from 18, seeks pandas as it makes its first array, and then only for a frame."""
     import pyarrow as pa
 
     sys.meta_path.insert(0, finder := _NoPandas())
