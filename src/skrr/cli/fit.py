@@ -12,7 +12,7 @@ from skrr.cli.large import FileTable, draw_sample
 from skrr.cli.progress import progress_bar
 from skrr.cli.roles import Problem, Roles, pose, with_targets
 from skrr.data.files.sources import Source
-from skrr.data.files.tables import Table
+from skrr.data.files.tables import Table, rows_left_out
 from skrr.data.files.totals import WithoutTotals
 from skrr.data.rows.devices import open_device
 from skrr.fit.writing import Fit
@@ -57,8 +57,7 @@ def fit_source(source: Source, roles: Roles, on_cluster: bool, asked: Settings) 
             rows = with_targets(table, targets, problem.labelled)[0].origins[fit.typos, 1]
         else:
             rows = large.row_numbers(fit.typos)
-        named = listed([str(row) for row in rows.tolist()])
-        left_out.append(f"{len(rows):,} row{'s' * (len(rows) > 1)} (a typo or a code: row {named})")
+        left_out.append(rows_left_out(rows.tolist(), "a typo or a code"))
     notes = source.notes() + problem.notes + notes
     if limit := asked.max_error:
         largest = fit.largest_errors.max()

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skrr.data.files.gaps import settle_words
-from skrr.data.files.tables import INDEX, WEIGHTS, Table, distinct_cells
+from skrr.data.files.tables import INDEX, WEIGHTS, Table, distinct_cells, rows_left_out
 from skrr.runtime.arrays import Floats
 from skrr.runtime.cells import TRUTHS, as_text
-from skrr.runtime.inputs import listed, printable
+from skrr.runtime.inputs import printable
 
 
 @dataclass(frozen=True)
@@ -106,8 +106,7 @@ def with_targets(table: Table, targets: list[int], labelled: bool) -> tuple[Tabl
 
 def lacking(table: Table, gaps: Any, name: str) -> str:
     """Say which rows have no value in a column."""
-    rows = [str(row) for row in table.origins[gaps, 1].tolist()]
-    return f"{len(rows):,} row{'s' * (len(rows) > 1)} (no value of {name!r}: row {listed(rows)})"
+    return rows_left_out(table.origins[gaps, 1].tolist(), f"no value of {name!r}")
 
 
 def read_targets(table: Table, targets: list[int], labelled: bool) -> Any:

@@ -34,7 +34,8 @@ def suggest_source(
 def _with_settings(problem: Problem, table: Table) -> Problem:
     """Leave out the rows that lack both a setting and a result, such as one of units."""
     gaps = np.column_stack([own.is_null(nan_is_null=True) for own in problem.X.columns])
-    for row, at in np.argwhere(gaps & ~np.isnan(problem.y)[:, None]).tolist():
+    if len(unset := np.argwhere(gaps & ~np.isnan(problem.y)[:, None])):
+        row, at = unset[0].tolist()
         raise ValueError(
             f"{table.where(row)}: the setting {problem.X.column_names[at]!r} is missing"
         )

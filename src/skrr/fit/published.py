@@ -41,7 +41,7 @@ def fit_scaled(
     X, y, weights = examples.X, examples.y, examples.weights
     precomputed = kernel.form == "precomputed"
     encoding = _identity(len(X)) if precomputed else _to_plus_minus_one(X)
-    inputs = encoding.encode(X[:, encoding.source].astype(np.float64))
+    inputs = encoding.of_table(X)
     targets = describe_targets(y, weights)
     count = max(2.0, weights.sum() ** 2 / (weights @ weights))
     error = targets.spread * np.sqrt((count + 1) / (count - 1))
@@ -61,7 +61,7 @@ def fit_scaled(
         return kernel(points, points)
 
     target_scaling = _to_plus_minus_one(y)
-    scaled_y = target_scaling.encode(y[:, target_scaling.source].astype(np.float64))
+    scaled_y = target_scaling.of_table(y)
     found = fit_published(
         design, inputs, scaled_y, weights / weights.mean(), sigmas, alphas, epsilon, proceed
     )

@@ -92,7 +92,7 @@ def _finite_columns(X: Any) -> tuple[Any, Indices, int]:
             refuse_infinite(X[:, [column]].toarray(), [column])
         X = X.toarray()
     numbers, schema = check_table(X, _LEAST_ROWS)
-    if not (schema.categories or schema.gaps):
+    if not (schema.categories or schema.gaps):  # spares finding every column's median
         return numbers, np.arange(numbers.shape[1]), numbers.shape[1]
     given = Examples.of(numbers, numbers[:, :0])
     # The target must not shape the columns, or the permutation test would not hold.

@@ -323,3 +323,9 @@ def _is_numeric(own: Any) -> bool:
 
 def _fold(name: str) -> str:
     return " ".join(as_text(name).casefold().replace("_", " ").lstrip("#").split())
+
+
+def rows_left_out(numbers: Iterable[int], why: str) -> str:
+    """Count and name some rows, by their numbers in the file."""
+    rows = [str(number) for number in numbers]
+    return f"{len(rows):,} row{'s' * (len(rows) > 1)} ({why}: row {listed(rows)})"

@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from skrr.data.files.sources import Source
-from skrr.data.files.tables import Table
+from skrr.data.files.tables import Table, rows_left_out
 from skrr.runtime.arrays import Floats
 
 # With fewer rows, or fewer different targets, a last row is too often a sum by chance.
@@ -42,7 +42,7 @@ class WithoutTotals:
             yield held
 
     def notes(self) -> list[str]:
-        return [] if self.row is None else [f"1 row (the columns' totals: row {self.row})"]
+        return [] if self.row is None else [rows_left_out([self.row], "the columns' totals")]
 
     def _confirm(self, first: Table, last: Table, target: int) -> bool:
         """Read again, to see whether most other columns of numbers agree."""

@@ -15,7 +15,7 @@ from skrr.runtime.encoding import Encoding
 from skrr.runtime.formula import Formula, Trend
 from skrr.runtime.intervals import LEVELS, IntervalModel
 from skrr.runtime.model import Model
-from skrr.runtime.numpy_ops import gaussian, squared_distances
+from skrr.runtime.numpy_ops import columns_of, gaussian, squared_distances
 from skrr.runtime.ops import Centers
 
 # An anchor is the mean of at least five rows, so that it gives none away.
@@ -65,14 +65,14 @@ def with_intervals(
     if len(X) < 3:
         return models, None
     shared = _growing(_placed(chosen, X, targets, geometry, rng), chosen, left_out, power)
-    nearest = shared.distances(X[:, shared.source].astype(np.float64))[0]
+    nearest = shared.distances(columns_of(X, shared.source))[0]
 
     def scores(model: Model, intervals: IntervalModel) -> tuple[Floats, Floats]:
         """Return the errors in units of their noise level, and that level."""
         # Among like rows, a prediction that leaves one out varies with that row's error alone, and
         # would give it away. So ramps see the model's own eta, as they will for a new row.
         eta = left_out.fitted(model.formula)
-        logs = intervals.log_noise(X[:, intervals.source].astype(np.float64), eta, nearest)
+        logs = intervals.log_noise(columns_of(X, intervals.source), eta, nearest)
         if intervals.growth is not None:
             logs = logs + intervals.growth[0] * (left_out.eta(model) - intervals.growth[1])
         errors = _relative(examples.y - left_out.predictions(model), intervals.far_error)

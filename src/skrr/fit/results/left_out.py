@@ -8,6 +8,7 @@ from skrr.data.prepared.examples import Examples
 from skrr.runtime.arrays import Floats, Indices
 from skrr.runtime.formula import Formula
 from skrr.runtime.model import Model
+from skrr.runtime.numpy_ops import columns_of
 
 _MOST_ROWS = 5000  # which place a 5% quantile to within a third of a point
 _LARGEST_EXCESS = 1.5  # over the largest target; more than 1, lest its own error go unseen
@@ -50,7 +51,7 @@ class LeftOut:
         """Return targets, or a classifier's probabilities."""
         if model.classes is None:
             return model.formula.link(self.eta(model))
-        values = self.examples.X[:, model.source].astype(np.float64)
+        values = columns_of(self.examples.X, model.source)
         probabilities = np.maximum(model.probabilities(values) + self._shift(model), 1e-12)
         return probabilities / probabilities.sum(axis=1, keepdims=True)
 

@@ -37,9 +37,6 @@ class Lesson:
     def take(self, rows: Indices | slice) -> "Lesson":
         return Lesson(self.unit[rows], self.targets[rows], self.weights[rows])
 
-    def head(self, count: int) -> "Lesson":
-        return self if count >= len(self) else self.take(slice(count))
-
 
 @dataclass(frozen=True)
 class Goal(ABC):
@@ -99,7 +96,9 @@ class Goal(ABC):
         """Return the ridge problem near a student's weights, if `known`, and its rows' weight."""
         if (system := self._of_polynomial(student)) is not None:
             return system, float(self.fitted.weights.sum())
-        lesson = self.fitted.head(max(_ENOUGH_ROWS, _ROWS_PER_PARAMETER * len(student.weights)))
+        lesson = self.fitted.take(
+            slice(max(_ENOUGH_ROWS, _ROWS_PER_PARAMETER * len(student.weights)))
+        )
         system = newton_system(
             self.rows(student, lesson), self.loss, student, student if known else None
         )
